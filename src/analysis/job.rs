@@ -24,7 +24,7 @@ pub struct Job<'a> {
     pub machine: &'static Machine,
     pub options: &'a Options,
     pub stop: &'a Stop,
-    /// For each of the program's functions, whether the CPU has all its instructions.
+    /// For each of the program's functions, whether the CPU has all its instructions, with those of `.cold` parts.
     pub runnable: Vec<bool>,
     /// The steady state of each function, then of each loop, so that the analyses simulate it only once.
     pub region_cycles: Vec<OnceLock<f64>>,
@@ -63,9 +63,12 @@ impl<'source> Subject<'source> {
         let mut refusals: Vec<Diagnostic> = Vec::new();
         let mut present: Vec<Requirement> = Vec::new();
         let functions = self.program.functions.iter();
-        let runnable: Vec<bool> = functions
+        let mut runnable: Vec<bool> = functions
             .map(|function| self.can_run(target, function, &mut present, &mut refusals))
             .collect();
+        let owners = self.flow.functions.iter().map(|it| it.owner).enumerate();
+        (owners.clone()).for_each(|(part, owner)| runnable[owner] &= runnable[part]);
+        owners.for_each(|(part, owner)| runnable[part] = runnable[owner]);
         if !refusals.is_empty() && !runnable.contains(&true) {
             return Err(Error::of_lines(refusals));
         }

@@ -80,6 +80,10 @@ fn analyze_on(
 ) -> Result<TargetResult> {
     let mut diagnostics: Vec<Diagnostic> = subject.program.diagnostics.clone();
     let job = subject.on(target, options, stop, &mut diagnostics)?;
+    // Before the analyses part, or each would make its own estimate.
+    if options.wants(Analysis::Schedule) && schedule::ranks_blocks(&job) {
+        job.frequencies()?;
+    }
     let mut remarks: Vec<Diagnostic> = Vec::new();
     let (timed, schedule) = subject.program.join(
         || time(&job, &mut diagnostics),

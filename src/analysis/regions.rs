@@ -196,10 +196,6 @@ pub fn likeliest_path(
 impl Job<'_> {
     /// The functions, `.cold` parts aside, whose every block the CPU can run.
     pub fn runnable_functions(&self) -> impl Iterator<Item = FunctionId> {
-        let mut runnable = self.runnable.clone();
-        for (part, function) in self.flow.functions.iter().enumerate() {
-            runnable[function.owner] &= self.runnable[part];
-        }
-        self.flow.whole_functions().filter(move |&id| runnable[id])
+        self.flow.whole_functions().filter(|&id| self.runnable[id])
     }
 }

@@ -68,11 +68,11 @@ impl Judge<'_> {
             );
             return Ok(());
         }
-        let loops = [sides[0].loops(functions[0])?, sides[1].loops(functions[1])?];
         if functions[0].fingerprint == functions[1].fingerprint {
-            self.comparison.unchanged += loops[0].len().max(1) as u32;
+            self.comparison.unchanged += sides[0].part_count(functions[0]) as u32;
             return Ok(());
         }
+        let loops = [sides[0].loops(functions[0])?, sides[1].loops(functions[1])?];
         if loops.iter().any(Vec::is_empty) {
             return self.whole_function(functions, &loops);
         }
@@ -99,18 +99,17 @@ impl Judge<'_> {
             };
             let parts = [&loops[0][a], &loops[1][b]];
             let terms = self.loop_terms(parts)?;
-            reshaped |= terms.work != [1.0; 2];
+            let is_scaled = terms.work != [1.0; 2];
+            reshaped |= is_scaled;
             if let Some(&(header, _)) = parts[0].blocks.first() {
                 let runs = sides[0].frequencies.blocks[header];
-                let is_guessed = sides[0].known_trips(parts[0]).contains(&None);
-                let runs = if is_guessed {
+                let runs = if sides[0].has_guessed_trips(parts[0]) {
                     runs.max(LEAST_TRIPS)
                 } else {
                     runs
                 };
                 in_loops = [0, 1].map(|side| sum([in_loops[side], runs * terms.cycles[side]]));
             }
-            let is_scaled = terms.work != [1.0; 2];
             let unit = if is_scaled {
                 "unit of work"
             } else {
@@ -126,11 +125,8 @@ impl Judge<'_> {
         if reshaped || functions.iter().any(|each| each.verbatim.is_some()) {
             return Ok(());
         }
-        let rest = [
-            sides[0].rest(functions[0], false)?,
-            sides[1].rest(functions[1], false)?,
-        ];
-        let mut terms = self.terms([&rest[0], &rest[1]], [1.0; 2])?;
+        let rest = self.rests(functions, false)?;
+        let mut terms = self.terms(rest.each_ref(), [1.0; 2])?;
         if terms.incomparable || is_significant(percent(terms.cycles)) {
             terms.cycles = [0, 1].map(|side| sum([terms.cycles[side], in_loops[side]]));
             let note = "the code outside the innermost loops changed, and is weighed against their estimated trips";
@@ -139,7 +135,7 @@ impl Judge<'_> {
                 let note = "its branches changed too, so the figures rest on different guesses";
                 terms.doubt(note.into());
             }
-            self.record(name, [&rest[0], &rest[1]], "call", terms)?;
+            self.record(name, rest.each_ref(), "call", terms)?;
         }
         Ok(())
     }
@@ -147,36 +143,36 @@ impl Judge<'_> {
     /// A new loop may be more work, or old work that was split. Only known trips make that certain enough to fail.
     fn with_new_loops(&mut self, functions: [&Function; 2], added: &[&Part]) -> Result<()> {
         let sides = self.sides;
-        let parts = [
-            sides[0].rest(functions[0], true)?,
-            sides[1].rest(functions[1], true)?,
-        ];
-        let mut terms = self.terms([&parts[0], &parts[1]], [1.0; 2])?;
-        let is_guessed = |part: &&Part| sides[1].known_trips(part).contains(&None);
-        terms.advisory = added.iter().all(is_guessed);
+        let parts = self.rests(functions, true)?;
+        let mut terms = self.terms(parts.each_ref(), [1.0; 2])?;
+        terms.advisory = added.iter().all(|part| sides[1].has_guessed_trips(part));
         terms.doubt("it has more loops than before, so the figures rest on their trips".into());
-        self.record(&functions[1].name, [&parts[0], &parts[1]], "call", terms)
+        self.record(&functions[1].name, parts.each_ref(), "call", terms)
     }
 
     /// For functions of which at least one has no loop.
     fn whole_function(&mut self, functions: [&Function; 2], loops: &[Vec<Part>; 2]) -> Result<()> {
         let sides = self.sides;
-        let parts = [
-            sides[0].rest(functions[0], true)?,
-            sides[1].rest(functions[1], true)?,
-        ];
-        let mut terms = self.terms([&parts[0], &parts[1]], [1.0; 2])?;
+        let parts = self.rests(functions, true)?;
+        let mut terms = self.terms(parts.each_ref(), [1.0; 2])?;
         terms.advisory = false;
         for side in [0, 1] {
-            let is_guessed = |part: &Part| sides[side].known_trips(part).contains(&None);
-            if loops[side].iter().any(is_guessed) {
+            if loops[side]
+                .iter()
+                .any(|part| sides[side].has_guessed_trips(part))
+            {
                 let version = super::SIDES[side];
                 terms.doubt(format!(
                     "only the version {version} has a loop, and its trip count is a guess"
                 ));
             }
         }
-        self.record(&functions[1].name, [&parts[0], &parts[1]], "call", terms)
+        self.record(&functions[1].name, parts.each_ref(), "call", terms)
+    }
+
+    fn rests(&self, functions: [&Function; 2], with_loops: bool) -> Result<[Part; 2]> {
+        let rest = |side: usize| self.sides[side].rest(functions[side], with_loops);
+        Ok([rest(0)?, rest(1)?])
     }
 
     fn loop_terms(&self, parts: [&Part; 2]) -> Result<Terms> {

@@ -10,7 +10,7 @@ use crate::analysis::regions::{self, Region};
 use crate::flow::{self, BlockId, Callee, FunctionId, LoopId, Steps, Target};
 use crate::frequency::{Basis, Frequencies};
 use crate::input::demangle;
-use crate::ir::{Control, Instruction, Kind, Result};
+use crate::ir::{Control, Instruction, Result};
 
 /// The loops around a loop whose trips count towards its work.
 const DEEPEST_NEST: usize = 8;
@@ -88,22 +88,29 @@ impl<'a> Outline<'a> {
             outline.functions = functions.collect();
             return Ok(outline);
         }
-        let mut runnable = job.runnable_functions().peekable();
-        for id in flow.whole_functions() {
+        let ids = Vec::from_iter(flow.whole_functions());
+        outline.functions = program.map_parts(&ids, |&id| {
             job.stop.check()?;
             let instructions = outline.instructions(flow.blocks_of(id));
-            let function = Function {
+            Ok(Function {
                 id,
                 name: regions::function_name(job, id),
                 key: key(program.function_name(&program.functions[id])),
                 size: instructions.clone().count(),
                 fingerprint: outline.fingerprint(instructions) ^ outline.shape(flow.blocks_of(id)),
-                runnable: runnable.next_if_eq(&id).is_some(),
+                runnable: job.runnable[id],
                 verbatim: None,
-            };
-            outline.functions.push(function);
-        }
+            })
+        })?;
         Ok(outline)
+    }
+
+    /// How many things there are to compare in it: its innermost loops, or else itself.
+    pub fn part_count(&self, function: &Function) -> usize {
+        match function.verbatim {
+            Some(_) => 1,
+            None => regions::rounds(self.job, function.id).len(),
+        }
     }
 
     /// Its innermost loops, in the order in which they run.
@@ -194,6 +201,10 @@ impl<'a> Outline<'a> {
         nest.take(DEEPEST_NEST).map(|id| self.trips[id]).collect()
     }
 
+    pub fn has_guessed_trips(&self, part: &Part) -> bool {
+        self.known_trips(part).contains(&None)
+    }
+
     /// By callee, for the given runs of each of the part's blocks.
     pub fn calls(&self, part: &Part, runs: &[f64]) -> Vec<(String, Calls)> {
         let (program, flow) = (self.job.program, self.job.flow);
@@ -206,13 +217,9 @@ impl<'a> Outline<'a> {
             );
         }
         if part.is_verbatim {
-            let body = part
-                .region
-                .instructions
-                .iter()
-                .map(|&index| self.instruction(index));
-            let calls = body.filter(|each| each.control.is_call());
-            sites.extend(calls.map(|call| (flow::callee(program, call), 1.0)));
+            let body = part.region.instructions.iter().copied();
+            let calls = body.filter(|&index| self.instruction(index).control.is_call());
+            sites.extend(calls.filter_map(|index| Some((flow.callee_at(index)?, 1.0))));
         }
         let calls = sites.into_iter().map(|(callee, frequency)| {
             let cycles = match callee {
@@ -264,17 +271,15 @@ impl<'a> Outline<'a> {
     /// A hash of all that the analyses read of some instructions, with callees as the only names.
     fn fingerprint(&self, instructions: impl Iterator<Item = u32>) -> u64 {
         let (program, mut hasher) = (self.job.program, FxHasher::default());
-        for each in instructions.map(|index| self.instruction(index)) {
+        for index in instructions {
+            let each = self.instruction(index);
             (each.form, &each.operands, each.memory, each.arithmetic).hash(&mut hasher);
             (each.comparison, each.stored, each.control).hash(&mut hasher);
             // The length of a jump depends on where other code happens to lie.
             (each.control == Control::Next)
                 .then_some(each.length)
                 .hash(&mut hasher);
-            let callee = flow::callee(program, each);
-            if each.kind == Kind::Branch
-                && (each.control.is_call() || matches!(callee, Callee::External(_)))
-            {
+            if let Some(callee) = self.job.flow.callee_at(index) {
                 key(callee.name(program)).hash(&mut hasher);
             }
         }
@@ -283,13 +288,15 @@ impl<'a> Outline<'a> {
 }
 
 /// A function's name without Rust's hash, and without the marks and numbers of a compiler's copies.
+/// Listings show `_Z1fv.isra.0` as `f() [clone .isra.0]` or `f() (.isra.0)`.
 fn key(mut name: &str) -> String {
     while let Some((stem, suffix)) = name.rsplit_once('.')
         && !stem.is_empty()
-        && (suffix.bytes().all(|byte| byte.is_ascii_digit())
+        && let suffix = suffix.trim_end_matches([']', ')'])
+        && (suffix.parse::<u64>().is_ok()
             || ["constprop", "isra", "llvm", "lto_priv", "specialized"].contains(&suffix))
     {
-        name = stem;
+        name = stem.trim_end_matches(" [clone ").trim_end_matches(" (");
     }
     demangle(name).into_owned()
 }

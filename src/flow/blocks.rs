@@ -1,74 +1,80 @@
 //! Cuts the instructions into blocks, and joins them with edges.
 
 use super::calls::{self, Callee, is_block_label, labelled};
+use super::sketch::{Sketch, Transfer};
 use super::{Block, BlockId, Edge, Flow, Target, Way, jump_tables, returning};
 use crate::ir::{Control, Program, Result, Stop, SymbolId};
 
 pub(super) fn find(program: &Program, stop: &Stop) -> Result<Flow> {
+    let sketches = program.map_parts(&program.functions, |function| {
+        stop.check()?;
+        Ok(Sketch::of(program, function))
+    })?;
     let mut flow = Flow {
-        functions: calls::with_owners(program),
+        functions: calls::with_owners(program, &sketches),
         ..Flow::default()
     };
-    let pointed_to = calls::pointed_to(program);
+    let addresses = sketches.iter().flat_map(|sketch| &sketch.addresses);
+    let in_code = addresses.clone().map(|&(_, symbol)| symbol);
+    let pointed_to = Vec::from_iter(in_code.chain(program.pointers.iter().copied()));
     for &symbol in &pointed_to {
         if let Some(id) = calls::function_named(program, symbol) {
             flow.functions[id].is_pointed_to = true;
         }
     }
-    let named = named_places(program, &pointed_to);
-    returning::find(program, &named, &mut flow);
-    cut(program, &named, &mut flow);
-    let mut cases = jump_tables::find(program, &flow, &pointed_to, stop)?
-        .into_iter()
-        .peekable();
-    for id in 0..flow.blocks.len() {
+    let named = named_places(program, &sketches, &pointed_to);
+    returning::find(program, &sketches, &named, &mut flow);
+    let transfers = cut(program, &sketches, &named, &mut flow);
+    let cases = jump_tables::find(program, &flow, &transfers, addresses, &pointed_to, stop)?;
+    let mut cases = cases.into_iter().peekable();
+    for (id, transfers) in transfers.into_iter().enumerate() {
         stop.check()?;
         let first = flow.edges.len();
         while let Some((_, edge)) = cases.next_if(|&(jump, _)| jump == id) {
             flow.edges.push(edge);
         }
         if flow.edges.len() == first {
-            let (taken, onward) = direct_targets(program, &flow, id);
+            let (taken, onward) = direct_targets(program, &flow, id, transfers);
             let edge = |way, target| Edge { way, target };
             flow.edges.extend(taken.map(|to| edge(Way::Taken, to)));
             flow.edges.push(edge(Way::Onward, onward));
         }
         flow.blocks[id].edges = first..flow.edges.len();
-        list_calls(program, &mut flow, id);
+        list_calls(program, &mut flow, id, transfers);
     }
     Ok(flow)
 }
 
-fn list_calls(program: &Program, flow: &mut Flow, block: BlockId) {
+fn list_calls(program: &Program, flow: &mut Flow, block: BlockId, transfers: &[Transfer]) {
     let leaves = |edge: &Edge| matches!(edge.target, Target::TailCall | Target::Nowhere);
     let (jumps_away, first) = (flow.edges_of(block).iter().any(leaves), flow.calls.len());
-    for index in flow.blocks[block].instructions.clone() {
-        let instruction = &program.instructions[index as usize];
-        let calls = match instruction.control {
+    let caller = flow.blocks[block].function;
+    for transfer in transfers {
+        if let Callee::Local(part) = transfer.callee {
+            let owner = flow.functions[part].owner;
+            flow.functions[owner].is_called |= transfer.control.is_call() || owner != caller;
+        }
+        let calls = match transfer.control {
             Control::Call | Control::IndirectCall => true,
             Control::Jump | Control::Branch(_) | Control::IndirectJump => {
-                jumps_away && !(instruction.symbol).is_some_and(|to| is_block_label(program, to))
+                jumps_away && !(transfer.symbol).is_some_and(|to| is_block_label(program, to))
             }
             Control::Next | Control::Return | Control::Trap => false,
         };
         if calls {
-            let start = program.functions[flow.blocks[block].function]
-                .instructions
-                .start;
-            let before = program.slice(&(start.min(index)..index));
-            let callee = match calls::likely_callee(program, instruction, before) {
+            let callee = match calls::likely_callee(program, caller, transfer) {
                 Callee::Local(part) => Callee::Local(flow.functions[part].owner),
                 other => other,
             };
-            flow.calls.push((index, callee));
+            flow.calls.push((transfer.index, callee));
         }
     }
     flow.blocks[block].calls = first..flow.calls.len();
 }
 
 /// For each instruction, whether a label that is in use stands before it.
-fn named_places(program: &Program, pointed_to: &[SymbolId]) -> Vec<bool> {
-    let transfers = (program.instructions.iter()).filter(|each| each.control != Control::Next);
+fn named_places(program: &Program, sketches: &[Sketch], pointed_to: &[SymbolId]) -> Vec<bool> {
+    let transfers = sketches.iter().flat_map(|sketch| &sketch.transfers);
     let from_outside = (program.symbols.iter().zip(0..))
         .filter(|(symbol, _)| symbol.global || symbol.landing_pad)
         .map(|(_, id)| SymbolId(id));
@@ -82,20 +88,27 @@ fn named_places(program: &Program, pointed_to: &[SymbolId]) -> Vec<bool> {
     named
 }
 
-fn cut(program: &Program, named: &[bool], flow: &mut Flow) {
+/// Makes the blocks, and returns the transfers in each.
+fn cut<'a>(
+    program: &Program,
+    sketches: &'a [Sketch],
+    named: &[bool],
+    flow: &mut Flow,
+) -> Vec<&'a [Transfer]> {
+    let mut by_block = Vec::new();
+    flow.block_of_instruction = Vec::with_capacity(program.instructions.len());
     for (id, function) in program.functions.iter().enumerate() {
         flow.functions[id].entry = flow.blocks.len();
         let owner = flow.functions[id].owner;
-        let mut start = function.instructions.start;
+        let (mut start, mut rest) = (function.instructions.start, &sketches[id].transfers[..]);
+        // How many of the remaining transfers lie in the block so far.
+        let mut held = 0;
         for index in function.instructions.clone() {
-            let instruction = &program.instructions[index as usize];
-            let ends = match instruction.control {
-                Control::Next => false,
-                Control::Call | Control::IndirectCall => {
-                    returning::never_returns(program, flow, instruction)
-                }
-                _ => true,
-            };
+            let transfer = rest.get(held).filter(|it| it.index == index);
+            held += usize::from(transfer.is_some());
+            let ends = transfer.is_some_and(|it| {
+                !it.control.is_call() || returning::never_returns(flow, it.callee)
+            });
             let end = index + 1;
             if ends || named[end as usize] || end == function.instructions.end {
                 (flow.block_of_instruction).resize(end as usize, flow.blocks.len() as u32);
@@ -105,10 +118,12 @@ fn cut(program: &Program, named: &[bool], flow: &mut Flow) {
                     cold: owner != id,
                     ..Block::default()
                 });
-                start = end;
+                by_block.push(&rest[..held]);
+                (start, rest, held) = (end, &rest[held..], 0);
             }
         }
     }
+    by_block
 }
 
 /// Where a block's conditional branch goes, if it has one, and where it goes otherwise, tables aside.
@@ -116,9 +131,9 @@ pub(super) fn direct_targets(
     program: &Program,
     flow: &Flow,
     id: BlockId,
+    transfers: &[Transfer],
 ) -> (Option<Target>, Target) {
     let block = &flow.blocks[id];
-    let last = flow.last_instruction(program, id);
     let in_snippet = program.functions[block.function].symbol.is_none();
     let next = match flow.blocks.get(id + 1) {
         Some(next) if (next.function, next.cold) == (block.function, block.cold) => {
@@ -126,7 +141,10 @@ pub(super) fn direct_targets(
         }
         _ => Target::End,
     };
-    let never_returns = || returning::never_returns(program, flow, last);
+    let Some(last) = (transfers.last()).filter(|it| it.index + 1 == block.instructions.end) else {
+        return (None, next);
+    };
+    let never_returns = || returning::never_returns(flow, last.callee);
     let away = || {
         if never_returns() {
             Target::Nowhere

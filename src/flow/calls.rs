@@ -1,10 +1,11 @@
-//! Where calls go, whose address is taken, and which function owns each `.cold` part.
+//! Where calls go, and which function owns each `.cold` part.
 
 use foldhash::{HashMap, HashMapExt};
 
+use super::sketch::{Sketch, Transfer};
 use super::{Function, FunctionId};
 use crate::input::hot_part;
-use crate::ir::{Control, Definition, Instruction, Kind, Program, Role, SymbolId, Traits};
+use crate::ir::{Control, Definition, Instruction, Kind, Program, Role, SymbolId};
 
 /// Where a call, or a jump out of a function, goes.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
@@ -16,6 +17,14 @@ pub enum Callee {
 }
 
 impl Callee {
+    pub fn symbol(self, program: &Program) -> Option<SymbolId> {
+        match self {
+            Self::Local(function) => program.functions[function].symbol,
+            Self::External(symbol) => Some(symbol),
+            Self::Unknown => None,
+        }
+    }
+
     /// As the source spells it.
     pub fn name<'a>(self, program: &'a Program) -> &'a str {
         match self {
@@ -44,30 +53,22 @@ pub fn callee(program: &Program, instruction: &Instruction) -> Callee {
 }
 
 /// [`callee`], also where a call goes through a register that was last loaded from the global offset table,
-/// as rustc does before loops. `before` is the code before the call; its branches are not followed.
-pub(super) fn likely_callee(
-    program: &Program,
-    call: &Instruction,
-    before: &[Instruction],
-) -> Callee {
+/// as rustc does before loops. The branches before the call are not followed.
+pub(super) fn likely_callee(program: &Program, caller: FunctionId, call: &Transfer) -> Callee {
     const TRACED: usize = 200;
-    let mut operands = call.operands.iter();
+    if call.control != Control::IndirectCall || call.symbol.is_some() {
+        return call.callee;
+    }
+    let start = program.functions[caller].instructions.start;
+    let before = program.slice(&(start.min(call.index)..call.index));
+    let mut operands = program.instructions[call.index as usize].operands.iter();
     let pointer = operands.find(|operand| operand.role == Role::Read && !operand.fixed);
-    let load = pointer.filter(|_| call.control == Control::IndirectCall && call.symbol.is_none());
-    let load = load.and_then(|pointer| {
+    let writer = pointer.and_then(|pointer| {
         let mut earlier = before.iter().rev().take(TRACED);
         earlier.find(|each| each.writes.contains(pointer.register))
     });
-    callee(
-        program,
-        load.filter(|load| load.kind == Kind::Load).unwrap_or(call),
-    )
-}
-
-/// The symbols whose address data or an instruction holds.
-pub(super) fn pointed_to(program: &Program) -> Vec<SymbolId> {
-    let in_code = (0..program.instructions.len()).filter_map(|index| address_in(program, index));
-    in_code.chain(program.pointers.iter().copied()).collect()
+    let load = writer.filter(|writer| writer.kind == Kind::Load);
+    load.map_or(Callee::Unknown, |load| callee(program, load))
 }
 
 /// The function that a symbol is a name of.
@@ -77,21 +78,8 @@ pub(super) fn function_named(program: &Program, symbol: SymbolId) -> Option<Func
     function_at(program, index).filter(|id| starts_there(id) && !is_block_label(program, symbol))
 }
 
-/// The symbol whose address an instruction takes, other than to go there at once.
-fn address_in(program: &Program, index: usize) -> Option<SymbolId> {
-    let instruction = &program.instructions[index];
-    let symbol = (instruction.symbol).filter(|_| instruction.control == Control::Next)?;
-    let starts_far_call = instruction.traits.contains(Traits::GLUED)
-        && (program.instructions.get(index + 1))
-            .is_some_and(|next| next.control != Control::Next && next.symbol == Some(symbol));
-    // The low half of a RISC-V address names the instruction that made the high half.
-    let completes_pair = labelled(program, symbol)
-        .and_then(|first| program.instructions.get(first as usize))
-        .is_some_and(|first| first.symbol.is_some() && first.writes.intersects(instruction.reads));
-    (!starts_far_call && !completes_pair).then_some(symbol)
-}
-
-pub(super) fn labelled(program: &Program, symbol: SymbolId) -> Option<u32> {
+/// The instruction that a symbol stands before, or the end of the code.
+pub fn labelled(program: &Program, symbol: SymbolId) -> Option<u32> {
     match program.symbol(symbol).definition {
         Definition::Code(index) => Some(index),
         _ => None,
@@ -112,7 +100,7 @@ pub(super) fn is_block_label(program: &Program, symbol: SymbolId) -> bool {
 }
 
 /// The functions, with each `.cold` part given to its owner. A part that is called stays apart.
-pub(super) fn with_owners(program: &Program) -> Vec<Function> {
+pub(super) fn with_owners(program: &Program, sketches: &[Sketch]) -> Vec<Function> {
     let name = |id: FunctionId| program.function_name(&program.functions[id]);
     let stem = |id: FunctionId| hot_part(name(id));
     let ids = 0..program.functions.len();
@@ -131,9 +119,9 @@ pub(super) fn with_owners(program: &Program) -> Vec<Function> {
             functions[id].owner = owner;
         }
     }
-    for instruction in &program.instructions {
-        if instruction.control == Control::Call
-            && let Callee::Local(id) = callee(program, instruction)
+    for transfer in sketches.iter().flat_map(|sketch| &sketch.transfers) {
+        if transfer.control == Control::Call
+            && let Callee::Local(id) = transfer.callee
         {
             functions[id].owner = id;
         }

@@ -9,6 +9,7 @@ use foldhash::{HashMap, HashMapExt};
 
 use super::blocks::direct_targets;
 use super::calls::labelled;
+use super::sketch::Transfer;
 use super::{BlockId, Edge, Flow, FunctionId, Target, Way};
 use crate::ir::{
     Control, Definition, Error, Instruction, Kind, Program, Register, RegisterSet, Result, Stop,
@@ -20,22 +21,29 @@ const TRACED: usize = 32;
 /// Every jump of an interpreter may go to every handler, so these edges can grow with the square of the input.
 const MAX_EDGES: usize = 4_000_000;
 
-/// The edges of all indirect jumps that stay in their function, by block.
-pub(super) fn find(
+/// The edges of all indirect jumps that stay in their function, by block. `transfers` are those of each
+/// block, and `addresses` those that the code takes, in order.
+pub(super) fn find<'a>(
     program: &Program,
     flow: &Flow,
+    transfers: &[&[Transfer]],
+    addresses: impl Iterator<Item = &'a (u32, SymbolId)>,
     pointed_to: &[SymbolId],
     stop: &Stop,
 ) -> Result<Vec<(BlockId, Edge)>> {
-    let is_jump = |id| flow.last_instruction(program, id).control == Control::IndirectJump;
-    let mut has_jump = vec![false; flow.functions.len()];
-    for id in (0..flow.blocks.len()).filter(|&id| is_jump(id)) {
-        has_jump[flow.blocks[id].function] = true;
-    }
-    if !has_jump.contains(&true) {
+    let is_jump = |&id: &BlockId| {
+        (transfers[id].last()).is_some_and(|it| it.control == Control::IndirectJump)
+    };
+    let jumps = Vec::from_iter((0..flow.blocks.len()).filter(is_jump));
+    if jumps.is_empty() {
         return Ok(Vec::new());
     }
-    let blocks = || (0..flow.blocks.len()).filter(|&id| has_jump[flow.blocks[id].function]);
+    let holders = |blocks: &[BlockId]| {
+        let mut holds = vec![false; flow.functions.len()];
+        (blocks.iter()).for_each(|&id| holds[flow.blocks[id].function] = true);
+        holds
+    };
+    let has_jump = holders(&jumps);
     let mut tables = Tables {
         program,
         flow,
@@ -43,26 +51,28 @@ pub(super) fn find(
     };
     let mut edges = Vec::new();
     let mut unexplained = Vec::new();
-    let mut held = [None; Register::COUNT];
-    for id in blocks() {
+    let (mut addresses, mut held) = (addresses.peekable(), [None; Register::COUNT]);
+    for id in jumps {
         stop.check()?;
         let block = &flow.blocks[id];
-        for instruction in flow.instructions(program, id) {
-            if let Some(table) = tables.named_by(instruction, block.function) {
-                for register in instruction.writes.iter() {
-                    held[register.index()] = Some(table);
+        while let Some(&(index, symbol)) = addresses.next_if(|it| it.0 < block.instructions.end) {
+            let function = flow.blocks[flow.block_at(index)].function;
+            if has_jump[function] && !tables.cases(symbol, function).is_empty() {
+                for register in program.instructions[index as usize].writes.iter() {
+                    held[register.index()] = Some(symbol);
                 }
             }
         }
-        if is_jump(id) {
-            match tables.trace(id, &held) {
-                Some(table) => add(&mut edges, id, tables.cases(table, block.function))?,
-                None => unexplained.push(id),
-            }
+        match tables.trace(id, &held) {
+            Some(table) => add(&mut edges, id, tables.cases(table, block.function))?,
+            None => unexplained.push(id),
         }
     }
 
-    let strays = strays(program, flow, &Vec::from_iter(blocks()), pointed_to, &edges);
+    let is_unexplained = holders(&unexplained);
+    let blocks = (0..flow.blocks.len()).filter(|&id| is_unexplained[flow.blocks[id].function]);
+    let blocks = Vec::from_iter(blocks);
+    let strays = strays(program, flow, transfers, &blocks, pointed_to, &edges);
     for id in unexplained {
         if let Some(strays) = strays.get(&flow.blocks[id].function)
             && !follows_epilogue(program, flow, id)
@@ -157,6 +167,7 @@ impl Tables<'_> {
 fn strays(
     program: &Program,
     flow: &Flow,
+    transfers: &[&[Transfer]],
     blocks: &[BlockId],
     pointed_to: &[SymbolId],
     cases: &[(BlockId, Edge)],
@@ -164,10 +175,10 @@ fn strays(
     let is_padding = |id| (flow.instructions(program, id).iter()).all(|i| i.kind == Kind::Nop);
     let mut reached = vec![false; flow.blocks.len() + 1];
     for &id in blocks {
-        if is_padding(id) && !reached[id] {
+        if !reached[id] && is_padding(id) {
             continue;
         }
-        let (taken, onward) = direct_targets(program, flow, id);
+        let (taken, onward) = direct_targets(program, flow, id, transfers[id]);
         for target in taken.into_iter().chain([onward]) {
             if let Target::Block(to) = target {
                 reached[to] = true;

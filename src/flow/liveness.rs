@@ -3,7 +3,7 @@
 //! The calling convention is trusted only at the border of the input. Between its own functions, compilers
 //! keep values in registers that they know a callee to spare, and hand-written code passes them anywhere.
 
-use super::{Callee, Flow, Target, Way, callee};
+use super::{BlockId, Callee, Edge, Flow, Target, Way, callee};
 use crate::ir::{Control, Instruction, Program, RegisterSet, Traits};
 use crate::isa;
 
@@ -12,28 +12,29 @@ pub fn live_out(program: &Program, flow: &Flow) -> Vec<RegisterSet> {
     let convention = isa::of(program.architecture).convention();
     let after_return = RegisterSet::ALL - (convention.scratch - convention.results);
     let private = has_private_convention(program, flow);
-    let mut out = vec![RegisterSet::EMPTY; flow.blocks.len()];
-    // What a block needs whatever follows, and what it lets through.
-    let mut effects = Vec::with_capacity(out.len());
-    for (id, block) in flow.blocks.iter().enumerate() {
-        for edge in flow.edges_of(id) {
-            out[id] |= match (edge.way, edge.target) {
-                (Way::Onward | Way::Taken, Target::Block(_)) => RegisterSet::EMPTY,
-                (_, Target::Return) if !private[block.function] => after_return,
-                _ => RegisterSet::ALL,
-            };
-        }
+    let at_exits = |id: BlockId| {
+        let block = &flow.blocks[id];
         let function = &program.functions[block.function];
         if function.symbol.is_none() && function.instructions.end == block.instructions.end {
-            out[id] = RegisterSet::ALL;
+            return RegisterSet::ALL;
         }
+        let live = |edge: &Edge| match (edge.way, edge.target) {
+            (Way::Onward | Way::Taken, Target::Block(_)) => RegisterSet::EMPTY,
+            (_, Target::Return) if !private[block.function] => after_return,
+            _ => RegisterSet::ALL,
+        };
+        (flow.edges_of(id).iter()).fold(RegisterSet::EMPTY, |all, edge| all | live(edge))
+    };
+    let mut out = program.map_indices(flow.blocks.len(), at_exits);
+    // What a block needs whatever follows, and what it lets through.
+    let effects = program.map_indices(flow.blocks.len(), |id| {
         let backwards = flow.instructions(program, id).iter().rev();
         let both = (RegisterSet::EMPTY, RegisterSet::ALL);
-        effects.push(backwards.fold(both, |(needed, kept), instruction| {
+        backwards.fold(both, |(needed, kept), instruction| {
             let before = |live| live_before(program, instruction, live);
             (before(needed), before(kept))
-        }));
-    }
+        })
+    });
 
     let mut work = flow.forest.order.clone();
     let mut queued = vec![true; out.len()];
@@ -74,30 +75,19 @@ fn is_ordinary_call(program: &Program, call: &Instruction) -> bool {
         return false;
     };
     let name = program.text(program.symbol(symbol).name);
-    call.control == Control::Call && !name.starts_with("__") && !name.ends_with("mcount")
+    // A listing may show `_ZN9__gnu_cxx…` demangled.
+    let is_reserved = name.starts_with("__") && !name.contains(['(', ':']);
+    call.control == Control::Call && !is_reserved && !name.ends_with("mcount")
 }
 
 /// For each function, whether it is a snippet or other code of the input goes to it directly.
 fn has_private_convention(program: &Program, flow: &Flow) -> Vec<bool> {
-    let functions = program.functions.iter();
-    let mut private: Vec<bool> = functions.map(|each| each.symbol.is_none()).collect();
-    for (id, block) in flow.blocks.iter().enumerate() {
-        for instruction in flow.instructions(program, id) {
-            let is_call = instruction.control.is_call();
-            if instruction.control != Control::Next
-                && let Callee::Local(part) = callee(program, instruction)
-            {
-                let owner = flow.functions[part].owner;
-                private[owner] |= is_call || owner != block.function;
-            }
-        }
-        let runs_on = flow
-            .edges_of(id)
-            .iter()
-            .any(|edge| edge.target == Target::End);
-        if let Some(next) = flow.blocks.get(id + 1).filter(|_| runs_on) {
-            private[next.function] = true;
-        }
+    let functions = program.functions.iter().zip(&flow.functions);
+    let functions = functions.map(|(code, facts)| code.symbol.is_none() || facts.is_called);
+    let mut private: Vec<bool> = functions.collect();
+    for (previous, block) in flow.blocks.iter().skip(1).enumerate() {
+        let mut edges = flow.edges_of(previous).iter();
+        private[block.function] |= edges.any(|edge| edge.target == Target::End);
     }
     private
 }

@@ -10,13 +10,14 @@ mod graph;
 mod jump_tables;
 mod liveness;
 mod returning;
+mod sketch;
 mod steps;
 mod trips;
 mod values;
 
 use std::ops::Range;
 
-pub use calls::{Callee, callee};
+pub use calls::{Callee, callee, labelled};
 pub use dominators::Tree;
 pub use graph::{Forest, Lists, Loop, Place};
 pub use liveness::{live_before, live_out};
@@ -105,6 +106,8 @@ pub struct Function {
     pub returns: bool,
     /// Data or an instruction holds its address.
     pub is_pointed_to: bool,
+    /// Code of the input calls it by name, or another function jumps into it.
+    is_called: bool,
     order: Range<usize>,
 }
 
@@ -152,6 +155,17 @@ impl Flow {
         &self.forest.order[self.functions[function].order.clone()]
     }
 
+    /// The first of [`Flow::blocks_of`], which the entry reaches.
+    pub fn reachable_blocks(&self, function: FunctionId) -> &[BlockId] {
+        let blocks = self.blocks_of(function);
+        &blocks[..blocks.partition_point(|&block| self.blocks[block].reachable)]
+    }
+
+    /// A block's index in [`Flow::blocks_of`].
+    pub fn place_in_function(&self, block: BlockId) -> usize {
+        self.forest.places[block].rank - self.functions[self.blocks[block].function].order.start
+    }
+
     /// The header, then in reverse postorder the other blocks that lie in no inner loop.
     pub fn own_blocks(&self, id: LoopId) -> &[BlockId] {
         self.forest.members.of(id)
@@ -197,6 +211,13 @@ impl Flow {
     /// The calls and tail calls of a block, by instruction. A `.cold` part stands for its owner.
     pub fn calls_in(&self, block: BlockId) -> &[(u32, Callee)] {
         &self.calls[self.blocks[block].calls.clone()]
+    }
+
+    /// Where an instruction goes, if it is one of [`Flow::calls_in`].
+    pub fn callee_at(&self, instruction: u32) -> Option<Callee> {
+        let calls = self.calls_in(self.block_at(instruction));
+        let found = calls.binary_search_by_key(&instruction, |&(site, _)| site);
+        found.ok().map(|place| calls[place].1)
     }
 
     /// The number of loops around a block.

@@ -1,17 +1,20 @@
 //! Which calls never return.
 
-use super::calls::{Callee, callee, function_at, labelled};
+use std::ops::Range;
+
+use super::calls::{Callee, function_at, labelled};
+use super::sketch::Sketch;
 use super::{Flow, Function, FunctionId};
-use crate::ir::{Control, Instruction, Kind, Program, SymbolId};
+use crate::ir::{Control, Kind, Program, SymbolId};
 
 /// `named` says of each instruction whether a label that is in use stands before it.
-pub(super) fn find(program: &Program, named: &[bool], flow: &mut Flow) {
-    flow.fatal = fatal_symbols(program, named);
-    mark_returning(program, &flow.fatal, &mut flow.functions);
+pub(super) fn find(program: &Program, sketches: &[Sketch], named: &[bool], flow: &mut Flow) {
+    flow.fatal = fatal_symbols(program, sketches, named);
+    mark_returning(program, sketches, &flow.fatal, &mut flow.functions);
 }
 
-pub(super) fn never_returns(program: &Program, flow: &Flow, call: &Instruction) -> bool {
-    match callee(program, call) {
+pub(super) fn never_returns(flow: &Flow, callee: Callee) -> bool {
+    match callee {
         Callee::Local(id) => !flow.functions[flow.functions[id].owner].returns,
         Callee::External(symbol) => flow.fatal[symbol.0 as usize],
         Callee::Unknown => false,
@@ -30,29 +33,20 @@ enum Sequel {
 
 /// For each symbol, whether it names a function defined elsewhere that never returns. Besides the well-known
 /// ones, that is any that the compiler was told of: a call of it ends a function, and none has code of its own behind it.
-fn fatal_symbols(program: &Program, named: &[bool]) -> Vec<bool> {
+fn fatal_symbols(program: &Program, sketches: &[Sketch], named: &[bool]) -> Vec<bool> {
     let mut sequels: Vec<Option<Sequel>> = vec![None; program.symbols.len()];
-    for function in &program.functions {
-        // The input may have been cut short.
-        let is_last = function.instructions.end as usize == program.instructions.len();
-        let mut sequel = match is_last {
-            true => Sequel::Label,
-            false => Sequel::FunctionEnd,
-        };
-        for index in function.instructions.clone().rev() {
-            let instruction = &program.instructions[index as usize];
-            if instruction.control != Control::Next
-                && let Some(symbol) = instruction.symbol
+    for (function, sketch) in program.functions.iter().zip(sketches) {
+        for transfer in &sketch.transfers {
+            if let Some(symbol) = transfer.symbol
                 && labelled(program, symbol).is_none()
+                && let seen = &mut sequels[symbol.0 as usize]
+                && *seen != Some(Sequel::Code)
             {
-                let is_call = instruction.control.is_call();
-                let seen = &mut sequels[symbol.0 as usize];
-                *seen = Some(if is_call { sequel } else { Sequel::Label }).max(*seen);
-            }
-            if named[index as usize] || instruction.control == Control::Trap {
-                sequel = Sequel::Label;
-            } else if instruction.kind != Kind::Nop {
-                sequel = Sequel::Code;
+                let rest = transfer.index as usize + 1..function.instructions.end as usize;
+                *seen = (*seen).max(Some(match transfer.control.is_call() {
+                    true => sequel(program, named, rest),
+                    false => Sequel::Label,
+                }));
             }
         }
     }
@@ -64,9 +58,31 @@ fn fatal_symbols(program: &Program, named: &[bool]) -> Vec<bool> {
     sequels.into_iter().zip(0..).map(is_fatal).collect()
 }
 
+/// `rest` is all that follows a call in its function.
+fn sequel(program: &Program, named: &[bool], rest: Range<usize>) -> Sequel {
+    for index in rest.clone() {
+        let instruction = &program.instructions[index];
+        if named[index] || instruction.control == Control::Trap {
+            return Sequel::Label;
+        } else if instruction.kind != Kind::Nop {
+            return Sequel::Code;
+        }
+    }
+    // The input may have been cut short.
+    match rest.end == program.instructions.len() {
+        true => Sequel::Label,
+        false => Sequel::FunctionEnd,
+    }
+}
+
 /// Sets [`Function::returns`] by walking each function once. A walk waits at a call until the callee
 /// is known to return, so functions that only end in each other or in `abort` never get the mark.
-fn mark_returning(program: &Program, fatal: &[bool], functions: &mut [Function]) {
+fn mark_returning(
+    program: &Program,
+    sketches: &[Sketch],
+    fatal: &[bool],
+    functions: &mut [Function],
+) {
     let starts = program.functions.iter().map(|f| f.instructions.start);
     let pads = (program.symbols.iter().zip(0..))
         .filter(|(symbol, _)| symbol.landing_pad)
@@ -75,7 +91,7 @@ fn mark_returning(program: &Program, fatal: &[bool], functions: &mut [Function])
     let mut waiting: Vec<Vec<Resume>> = vec![Vec::new(); functions.len()];
     let mut seen = vec![false; program.instructions.len()];
 
-    while let Some(resume) = work.pop() {
+    'work: while let Some(resume) = work.pop() {
         let start = match resume {
             Resume::At(start) => start,
             Resume::Return(id) => {
@@ -87,50 +103,48 @@ fn mark_returning(program: &Program, fatal: &[bool], functions: &mut [Function])
         let Some(part) = function_at(program, start) else {
             continue;
         };
-        let (owner, end) = (
-            functions[part].owner,
-            program.functions[part].instructions.end,
-        );
-        for index in start..end {
-            if std::mem::replace(&mut seen[index as usize], true) {
-                break;
+        let (owner, range) = (functions[part].owner, &program.functions[part].instructions);
+        if functions[owner].returns {
+            continue;
+        }
+        let (leave, transfers) = (Resume::Return(owner), &sketches[part].transfers);
+        for transfer in &transfers[transfers.partition_point(|it| it.index < start)..] {
+            if std::mem::replace(&mut seen[transfer.index as usize], true) {
+                continue 'work;
             }
-            let instruction = &program.instructions[index as usize];
-            let (leave, last) = (Resume::Return(owner), index + 1 == end);
-            let mut once_back = |then: Resume| match callee(program, instruction) {
+            let mut once_back = |then: Resume| match transfer.callee {
                 Callee::Local(id) if !functions[functions[id].owner].returns => {
                     waiting[functions[id].owner].push(then);
                 }
                 Callee::External(symbol) if fatal[symbol.0 as usize] => {}
                 _ => work.push(then),
             };
-            match instruction.control {
-                Control::Next => {}
-                Control::Call | Control::IndirectCall if last => break,
-                Control::Call | Control::IndirectCall => once_back(Resume::At(index + 1)),
+            let next = transfer.index + 1;
+            match transfer.control {
+                Control::Call | Control::IndirectCall if next == range.end => {}
+                Control::Call | Control::IndirectCall => once_back(Resume::At(next)),
                 Control::IndirectJump => once_back(leave),
                 Control::Jump | Control::Branch(_) => {
                     let inside = |&to: &u32| {
-                        program.functions[part].instructions.contains(&to)
+                        range.contains(&to)
                             || function_at(program, to)
                                 .is_some_and(|id| functions[id].owner == owner)
                     };
-                    let target = instruction.symbol.and_then(|to| labelled(program, to));
+                    let target = transfer.symbol.and_then(|to| labelled(program, to));
                     match target.filter(inside) {
                         Some(target) => work.push(Resume::At(target)),
                         None => once_back(leave),
                     }
                 }
                 Control::Return => work.push(leave),
-                Control::Trap => {}
+                Control::Next | Control::Trap => {}
             }
-            if !matches!(instruction.control, Control::Next | Control::Branch(_)) {
-                break;
-            }
-            if last {
-                work.push(leave);
+            if !matches!(transfer.control, Control::Branch(_)) {
+                continue 'work;
             }
         }
+        // The code runs on past the function's end.
+        work.push(leave);
     }
 }
 

@@ -169,7 +169,7 @@ impl CallGraph {
             found.clear();
             for &block in flow.blocks_of(caller) {
                 found.extend(flow.calls_in(block).iter().map(|&(site, callee)| {
-                    let runs = blocks[block] * odds.of_reaching_callee(program, flow, block, site);
+                    let runs = blocks[block] * odds.of_reaching_callee(flow, block, site);
                     (callee, site, runs, flow.depth(block))
                 }));
             }

@@ -8,7 +8,7 @@ use std::collections::BTreeMap;
 use foldhash::HashMap;
 
 use crate::flow::{Flow, FunctionId};
-use crate::input::demangle;
+use crate::input::{demangle, without_parameters};
 use crate::ir::{Diagnostic, Error, Program, Result, Severity};
 
 /// The calls of every function of the program. Those that the profile does not name never ran.
@@ -24,7 +24,7 @@ pub(super) fn call_counts(
     let mut by_stem: HashMap<&str, Option<f64>> = HashMap::default();
     for (name, &count) in &calls {
         by_stem
-            .entry(stem(name))
+            .entry(without_parameters(name))
             .and_modify(|only| *only = None)
             .or_insert(Some(count));
     }
@@ -33,14 +33,14 @@ pub(super) fn call_counts(
         .map(|id| (id, key(&demangle(name_of(id)))))
         .collect();
     for (_, name) in names.iter().filter(|(_, name)| calls.contains_key(name)) {
-        by_stem.remove(stem(name));
+        by_stem.remove(without_parameters(name));
     }
 
     let mut counts = BTreeMap::new();
     let mut absent = Vec::new();
     for (id, name) in &names {
         let exact = calls.get(name_of(*id)).or_else(|| calls.get(name)).copied();
-        let count = exact.or_else(|| *by_stem.get(stem(name))?);
+        let count = exact.or_else(|| *by_stem.get(without_parameters(name))?);
         absent.extend(count.is_none().then_some(*id));
         counts.insert(*id, count.unwrap_or(0.0));
     }
@@ -112,8 +112,4 @@ fn read(profile: &str) -> Result<HashMap<String, f64>> {
 
 fn key(name: &str) -> String {
     name.split_whitespace().collect()
-}
-
-fn stem(key: &str) -> &str {
-    key.rsplit_once('(').map_or(key, |(stem, _)| stem)
 }

@@ -7,7 +7,7 @@ use foldhash::HashMap;
 
 use super::callgrind;
 use crate::flow::{BlockId, Flow, FunctionId, LoopId, Way};
-use crate::input::demangle;
+use crate::input::{demangle, without_parameters};
 use crate::ir::{Annotation, Definition, Diagnostic, Error, Program, Result};
 use crate::options::Options;
 
@@ -110,9 +110,8 @@ impl Known {
         match fact {
             Fact::EntryPoint => self.entry_points.push(block.function),
             Fact::CallCount => {
-                _ = self
-                    .call_counts
-                    .insert(block.function, number(0.0, MAX_COUNT)?)
+                let count = number(0.0, MAX_COUNT)?;
+                self.call_counts.insert(block.function, count);
             }
             Fact::Probability => {
                 if flow.edges_of(id)[0].way != Way::Taken
@@ -142,7 +141,8 @@ impl Known {
 /// The instruction that each line, label and demangled function name stands for.
 struct Places {
     lines: Vec<(u32, u32)>,
-    names: HashMap<String, u32>,
+    /// None for a name that several functions share.
+    names: HashMap<String, Option<u32>>,
 }
 
 impl Places {
@@ -157,16 +157,18 @@ impl Places {
         lines.sort_unstable_by_key(|&(line, index)| (line, std::cmp::Reverse(index)));
         let mut names = HashMap::default();
         for function in flow.whole_functions().map(|id| &program.functions[id]) {
-            let name = demangle(program.function_name(function));
-            let short = name.split('(').next().unwrap_or_default();
-            names
-                .entry(short.to_owned())
-                .or_insert(function.instructions.start);
-            names.insert(name.into_owned(), function.instructions.start);
+            let (name, start) = (
+                demangle(program.function_name(function)),
+                function.instructions.start,
+            );
+            for spelling in [&name, without_parameters(&name)] {
+                let place = names.entry(spelling.to_owned()).or_insert(Some(start));
+                *place = place.filter(|&earlier| earlier == start);
+            }
         }
         for symbol in &program.symbols {
             if let Definition::Code(index) = symbol.definition {
-                names.insert(program.text(symbol.name).to_owned(), index);
+                names.insert(program.text(symbol.name).to_owned(), Some(index));
             }
         }
         Self { lines, names }
@@ -179,20 +181,22 @@ impl Places {
                 .get(self.lines.partition_point(|&(each, _)| each < line));
             return Ok(next.ok_or("no instruction follows that line")?.1);
         }
-        self.names.get(place).copied().ok_or_else(|| {
-            let short = |name: &&String| name.len().max(place.len()) <= 200;
-            let distances = self
-                .names
-                .keys()
-                .filter(short)
-                .map(|name| (strsim::levenshtein(name, place), name));
-            let near = distances
-                .min()
-                .filter(|&(distance, _)| distance <= 1 + place.len() / 3);
-            let hint = near.map_or_else(String::new, |(_, name)| {
-                format!("; the nearest is `{name}`")
-            });
-            format!("no function or label is named `{place}`{hint}")
+        let found = self.names.get(place).ok_or_else(|| self.unknown(place))?;
+        found.ok_or_else(|| {
+            format!("several functions are named `{place}`; add its parameters, or give its mangled name or a line")
         })
+    }
+
+    fn unknown(&self, place: &str) -> String {
+        let short = |name: &&String| name.len().max(place.len()) <= 200;
+        let names = self.names.keys().filter(short);
+        let nearest = names
+            .map(|name| (strsim::levenshtein(name, place), name))
+            .min();
+        let near = nearest.filter(|&(distance, _)| distance <= 1 + place.len() / 3);
+        let hint = near.map_or_else(String::new, |(_, name)| {
+            format!("; the nearest is `{name}`")
+        });
+        format!("no function or label is named `{place}`{hint}")
     }
 }

@@ -16,6 +16,7 @@ use crate::ir::{Diagnostic, Program, Result, Severity, Stop};
 use crate::options::{Estimator, Options};
 use known::Known;
 use learned::Model;
+use solve::{SPARE_WORK, solve};
 
 /// Frequencies and cycles stop growing here, so that deep nests stay finite.
 pub const MAX_FREQUENCY: f64 = 1e30;
@@ -58,25 +59,55 @@ pub fn estimate_from(
     }
     odds.end_endless_loops(flow);
 
-    let mut blocks = vec![0.0; flow.blocks.len()];
-    let mut solver = solve::Solver::default();
-    for function in flow.whole_functions() {
+    let blocks = block_frequencies(program, flow, &known, &mut odds, &mut diagnostics, stop)?;
+    let calls = CallGraph::of(program, flow, &odds, &blocks, &known, stop)?;
+    Ok(Frequencies {
+        odds,
+        blocks,
+        calls,
+        diagnostics,
+    })
+}
+
+/// Solves each function, and bends the odds of its loops' exits until they make the trips that were given.
+fn block_frequencies(
+    program: &Program,
+    flow: &Flow,
+    known: &Known,
+    odds: &mut Odds,
+    diagnostics: &mut Vec<Diagnostic>,
+    stop: &Stop,
+) -> Result<Vec<f64>> {
+    let functions = Vec::from_iter(flow.whole_functions());
+    // Only a tangle needs spare work. Tangles take theirs in turn, so that no thread's luck decides.
+    let solutions = program.map_parts(&functions, |&id| solve(flow, odds, id, &mut 0, stop))?;
+    let (mut blocks, mut spare) = (vec![0.0; flow.blocks.len()], SPARE_WORK);
+    for (function, mut solution) in functions.into_iter().zip(solutions) {
         let loops = flow.functions[function].loops.clone();
-        let given = || known.trip_counts.range(loops.clone());
         let warn = |block, message: &str| {
             let line = flow.instructions(program, block)[0].line;
             Diagnostic::new(Severity::Warning, line, message)
         };
         // A loop with one exit is right after one round; several exits take a few more.
         for round in (0..40).rev() {
-            if !solver.solve(flow, &odds, function, &mut blocks, stop)? {
+            if solution.is_none() {
+                solution = solve(flow, odds, function, &mut spare, stop)?;
+            }
+            let reachable = flow.reachable_blocks(function);
+            let Some(solution) = solution.take() else {
+                for &block in reachable {
+                    blocks[block] = 10f64.powf(flow.depth(block).into()).min(MAX_FREQUENCY);
+                }
                 let message = "the jumps of this function are too tangled to solve, so each loop is taken to run ten times";
                 diagnostics.push(warn(flow.functions[function].entry, message));
                 break;
+            };
+            for (&block, frequency) in reachable.iter().zip(solution) {
+                blocks[block] = frequency;
             }
             let mut settled = true;
-            for (&id, &wanted) in given() {
-                let Some(trips) = trip_count(flow, &odds, &blocks, id) else {
+            for (&id, &wanted) in known.trip_counts.range(loops.clone()) {
+                let Some(trips) = trip_count(flow, odds, &blocks, id) else {
                     continue;
                 };
                 let close = (trips / wanted - 1.0).abs() < 1e-9;
@@ -95,13 +126,7 @@ pub fn estimate_from(
             }
         }
     }
-    let calls = CallGraph::of(program, flow, &odds, &blocks, &known, stop)?;
-    Ok(Frequencies {
-        odds,
-        blocks,
-        calls,
-        diagnostics,
-    })
+    Ok(blocks)
 }
 
 impl Frequencies {

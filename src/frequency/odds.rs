@@ -5,8 +5,7 @@ use std::fmt;
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
-use crate::flow::{BlockId, Edge, Flow, LoopId, Way};
-use crate::ir::{Control, Program};
+use crate::flow::{Block, BlockId, Edge, Flow, LoopId, Way};
 
 /// libFirm's weight for leaving one loop, beside 1 for staying.
 const LEAVING: f64 = 0.1;
@@ -110,15 +109,14 @@ impl Odds {
     }
 
     /// The part of a block's runs in which its call at `site` is made: all, but for a conditional tail call.
-    pub fn of_reaching_callee(
-        &self,
-        program: &Program,
-        flow: &Flow,
-        block: BlockId,
-        site: u32,
-    ) -> f64 {
-        match program.instructions[site as usize].control {
-            Control::Branch(_) => self.probabilities[flow.blocks[block].edges.start],
+    pub(super) fn of_reaching_callee(&self, flow: &Flow, block: BlockId, site: u32) -> f64 {
+        let Block {
+            instructions,
+            edges,
+            ..
+        } = &flow.blocks[block];
+        match flow.edges[edges.start].way {
+            Way::Taken if site + 1 == instructions.end => self.probabilities[edges.start],
             _ => 1.0,
         }
     }

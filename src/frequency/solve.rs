@@ -7,20 +7,21 @@
 
 use std::cmp::Reverse;
 
-use foldhash::HashMap;
+use foldhash::{HashMap, HashMapExt};
 
 use super::{MAX_FREQUENCY, Odds};
-use crate::flow::{Flow, FunctionId};
+use crate::flow::{BlockId, Flow, FunctionId};
 use crate::ir::{Result, Stop};
 
-/// Keeps its allocations from one function to the next.
-#[derive(Default)]
-pub(super) struct Solver {
+/// The joins that a function may take for each of its edges, and all functions besides.
+const WORK_PER_EDGE: usize = 16;
+pub(super) const SPARE_WORK: usize = 12_000_000;
+
+/// The blocks of one function, and the probabilities of going from one to another.
+struct Network {
     nodes: Vec<Node>,
     links: Vec<Link>,
     link_between: HashMap<(u32, u32), u32>,
-    /// The work beyond its own share that large tangles have taken, over all functions.
-    overdraft: usize,
 }
 
 #[derive(Clone, Copy, Default)]
@@ -43,68 +44,64 @@ struct Link {
     next_outgoing: Option<u32>,
 }
 
-/// The joins that a function may take for each of its edges, and all functions besides.
-const WORK_PER_EDGE: usize = 16;
-const SPARE_WORK: usize = 12_000_000;
-
-impl Solver {
-    /// Fills in the frequencies of a function's blocks. Returns false if that took too much work,
-    /// and they are only ten to the power of the loop depth.
-    pub fn solve(
-        &mut self,
-        flow: &Flow,
-        odds: &Odds,
-        function: FunctionId,
-        frequencies: &mut [f64],
-        stop: &Stop,
-    ) -> Result<bool> {
-        let blocks = flow.blocks_of(function);
-        let blocks = &blocks[..blocks.partition_point(|&block| flow.blocks[block].reachable)];
-        let rank = |block: usize| flow.forest.places[block].rank;
-        if flow.functions[function].loops.is_empty() {
-            blocks.iter().for_each(|&block| frequencies[block] = 0.0);
-            frequencies[blocks[0]] = 1.0;
-            for &block in blocks {
-                for (edge, probability) in odds.ways(flow, block) {
-                    if let Some(to) = edge.block() {
-                        frequencies[to] += frequencies[block] * probability;
-                    }
+/// The frequencies of a function's reachable blocks, in the order of [`Flow::blocks_of`]. Work beyond the
+/// function's own share comes out of `spare`, and there are none if that does not suffice.
+pub(super) fn solve(
+    flow: &Flow,
+    odds: &Odds,
+    function: FunctionId,
+    spare: &mut usize,
+    stop: &Stop,
+) -> Result<Option<Vec<f64>>> {
+    let blocks = flow.reachable_blocks(function);
+    let node_of = |block: BlockId| flow.place_in_function(block);
+    if flow.functions[function].loops.is_empty() {
+        let mut frequencies = vec![0.0; blocks.len()];
+        frequencies[0] = 1.0;
+        for (from, &block) in blocks.iter().enumerate() {
+            for (edge, probability) in odds.ways(flow, block) {
+                if let Some(to) = edge.block() {
+                    frequencies[node_of(to)] += frequencies[from] * probability;
                 }
             }
-            return Ok(true);
         }
+        return Ok(Some(frequencies));
+    }
 
-        let (caller, outside) = (blocks.len() as u32, blocks.len() as u32 + 1);
-        self.nodes.clear();
-        self.nodes.resize(blocks.len() + 2, Node::default());
-        self.links.clear();
-        self.link_between.clear();
-        self.link_between.shrink_to(4 * blocks.len().max(256));
-        self.join(caller, 0, 1.0);
-        for (&block, from) in blocks.iter().zip(0..) {
-            for (edge, probability) in odds.ways(flow, block) {
-                let to = edge.block().map(|to| (rank(to) - rank(blocks[0])) as u32);
-                self.join(from, to.unwrap_or(outside), probability);
-            }
-            self.join(from, outside, odds.leaks[block]);
+    let (caller, outside) = (blocks.len() as u32, blocks.len() as u32 + 1);
+    let mut network = Network {
+        nodes: vec![Node::default(); blocks.len() + 2],
+        links: Vec::with_capacity(3 * blocks.len()),
+        link_between: HashMap::with_capacity(3 * blocks.len()),
+    };
+    network.join(caller, 0, 1.0);
+    for (&block, from) in blocks.iter().zip(0..) {
+        for (edge, probability) in odds.ways(flow, block) {
+            let to = edge.block().map_or(outside, |to| node_of(to) as u32);
+            network.join(from, to, probability);
         }
+        network.join(from, outside, odds.leaks[block]);
+    }
+    // A header stands for its loop in the loop around it.
+    let level = |block| flow.depth(block) - u32::from(flow.headed_by(block).is_some());
+    let mut order: Vec<usize> = (0..blocks.len()).collect();
+    order.sort_by_key(|&node| Reverse(level(blocks[node])));
+    network.nodes[caller as usize].frequency = 1.0;
+    Ok((network.eliminate(&order, spare, stop)?).then(|| network.restore(&order)))
+}
 
-        // A header stands for its loop in the loop around it.
-        let level = |block| flow.depth(block) - u32::from(flow.headed_by(block).is_some());
-        let mut order: Vec<usize> = (0..blocks.len()).collect();
-        order.sort_by_key(|&node| Reverse(level(blocks[node])));
+impl Network {
+    /// Returns false if that takes too much work.
+    fn eliminate(&mut self, order: &[usize], spare: &mut usize, stop: &Stop) -> Result<bool> {
         let allowance = WORK_PER_EDGE * self.links.len();
         let mut work = 0;
         let (mut sources, mut targets) = (Vec::new(), Vec::new());
-        for &node in &order {
+        for &node in order {
             stop.check()?;
             self.remaining_neighbours(node, &mut sources, &mut targets);
             work += sources.len() * targets.len();
-            if work > allowance + SPARE_WORK.saturating_sub(self.overdraft) {
-                self.overdraft = SPARE_WORK;
-                for &block in blocks {
-                    frequencies[block] = 10f64.powf(flow.depth(block).into()).min(MAX_FREQUENCY);
-                }
+            if work > allowance + *spare {
+                *spare = 0;
                 return Ok(false);
             }
             let onward: f64 = targets.iter().map(|&(_, probability)| probability).sum();
@@ -116,19 +113,23 @@ impl Solver {
             self.nodes[node].onward = onward;
             self.nodes[node].eliminated = true;
         }
-        self.overdraft += work.saturating_sub(allowance);
+        *spare -= work.saturating_sub(allowance);
+        Ok(true)
+    }
 
-        self.nodes[caller as usize].frequency = 1.0;
+    /// The frequencies of the nodes that were eliminated in this order.
+    fn restore(&mut self, order: &[usize]) -> Vec<f64> {
+        let (mut sources, mut targets) = (Vec::new(), Vec::new());
         for &node in order.iter().rev() {
             self.remaining_neighbours(node, &mut sources, &mut targets);
             let from = |&(from, share): &(u32, f64)| self.nodes[from as usize].frequency * share;
             let arrivals = sources.iter().map(from).fold(0.0, |sum, each| sum + each);
-            let node_frequency = arrivals / self.nodes[node].onward.max(f64::MIN_POSITIVE);
-            frequencies[blocks[node]] = node_frequency.min(MAX_FREQUENCY);
-            self.nodes[node].frequency = frequencies[blocks[node]];
-            self.nodes[node].eliminated = false;
+            let node = &mut self.nodes[node];
+            node.frequency = (arrivals / node.onward.max(f64::MIN_POSITIVE)).min(MAX_FREQUENCY);
+            node.eliminated = false;
         }
-        Ok(true)
+        let blocks = self.nodes[..order.len()].iter();
+        blocks.map(|node| node.frequency).collect()
     }
 
     fn join(&mut self, from: u32, to: u32, probability: f64) {

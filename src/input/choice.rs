@@ -2,7 +2,7 @@
 
 use std::cell::{Cell, RefCell};
 
-use super::demangle::{demangle, hot_part};
+use super::demangle::{demangle, hot_part, without_parameters};
 use super::words::unversioned;
 use crate::ir::{Error, Result};
 
@@ -112,15 +112,4 @@ impl<'a> Choice<'a> {
             ),
         })
     }
-}
-
-/// `a::b` for `a::b(int) const`.
-fn without_parameters(name: &str) -> &str {
-    let mut depth = 0;
-    let opening = name.rfind(|character| {
-        depth += i32::from(character == ')') - i32::from(character == '(');
-        character == '(' && depth == 0
-    });
-    let is_last = |&at: &usize| !name[name.rfind(')').unwrap_or(at)..].contains("::");
-    opening.filter(is_last).map_or(name, |at| &name[..at])
 }

@@ -39,6 +39,17 @@ pub fn hot_part(name: &str) -> Option<Cow<'_, str>> {
     )
 }
 
+/// `a::b` for `a::b(int) const`.
+pub fn without_parameters(name: &str) -> &str {
+    let mut depth = 0;
+    let opening = name.rfind(|character| {
+        depth += i32::from(character == ')') - i32::from(character == '(');
+        character == '(' && depth == 0
+    });
+    let is_last = |&at: &usize| !name[name.rfind(')').unwrap_or(at)..].contains("::");
+    opening.filter(is_last).map_or(name, |at| &name[..at])
+}
+
 struct Bounded(String);
 
 impl Write for Bounded {

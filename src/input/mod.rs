@@ -15,7 +15,7 @@ mod relocation;
 mod text;
 mod words;
 
-pub use demangle::{demangle, hot_part};
+pub use demangle::{demangle, hot_part, without_parameters};
 pub use limits::MAX_INSTRUCTIONS;
 
 use self::builder::{Draft, Task};

@@ -21,6 +21,18 @@ impl Program<'_> {
         }
     }
 
+    /// [`Self::map_parts`] for quick work that cannot fail, on the parts that are numbered below `count`.
+    pub fn map_indices<Output: Send>(
+        &self,
+        count: usize,
+        work: impl Fn(usize) -> Output + Sync,
+    ) -> Vec<Output> {
+        match self.is_large() {
+            true => (0..count).into_par_iter().map(&work).collect(),
+            false => (0..count).map(work).collect(),
+        }
+    }
+
     /// Does two independent jobs on this program.
     pub fn join<First: Send, Second: Send>(
         &self,

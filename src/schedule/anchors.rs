@@ -1,7 +1,7 @@
 //! The instructions whose addresses something else relies on.
 
-use crate::flow::{Block, BlockId, Flow, FunctionId, Way};
-use crate::ir::{Control, Definition, Instruction, Program, SymbolId, Traits};
+use crate::flow::{self, Block, BlockId, Flow, FunctionId, Way};
+use crate::ir::{Control, Instruction, Program, SymbolId, Traits};
 
 pub struct Anchors {
     /// For each instruction.
@@ -45,41 +45,26 @@ impl Anchors {
     /// Instructions differ in length, and in how many a statement makes, so no move is safe in a
     /// function that is entered or read some bytes away from a label.
     fn freeze_functions(&mut self, program: &Program, flow: &Flow) {
-        let mut is_frozen = vec![false; flow.functions.len()];
-        let owner = |at: u32| -> FunctionId { flow.blocks[flow.block_at(at)].function };
-        let mut may_compute = vec![false; flow.functions.len()];
-        for (id, block) in flow.blocks.iter().enumerate() {
-            let is_indirect = flow.last_instruction(program, id).control == Control::IndirectJump;
-            may_compute[block.function] |= is_indirect && !has_table(flow, block);
-        }
-        for block in &flow.blocks {
+        let may_compute = program.map_indices(flow.functions.len(), |function| {
+            flow.blocks_of(function).iter().any(|&id| {
+                flow.last_instruction(program, id).control == Control::IndirectJump
+                    && !has_table(flow, &flow.blocks[id])
+            })
+        });
+        let offenders = program.map_indices(flow.blocks.len(), |id| {
+            let block = &flow.blocks[id];
+            let computes = may_compute[block.function] && !has_table(flow, block);
             let statements = program.slice(&block.instructions);
-            for statement in statements.chunk_by(|one, next| one.text == next.text) {
-                let mut named = statement.iter().filter(|it| it.symbol.is_some());
-                let instruction = named.next().unwrap_or(&statement[0]);
-                let target = instruction.symbol.and_then(|id| labelled(program, id));
-                let is_computed = |at: u32| {
-                    let start = flow.blocks[flow.functions[block.function].entry]
-                        .instructions
-                        .start;
-                    let is_pair = program.instructions[at as usize]
-                        .traits
-                        .contains(Traits::PC_RELATIVE);
-                    at != start && owner(at) == block.function && !is_pair
-                };
-                let computes_jump = may_compute[block.function]
-                    && instruction.control == Control::Next
-                    && !has_table(flow, block)
-                    && target.is_some_and(is_computed);
-                if !computes_jump && !counts_bytes(program, instruction, target.is_some()) {
-                    continue;
-                }
-                let mut is_new = false;
-                for function in [block.function, target.map_or(block.function, owner)] {
-                    is_new |= !std::mem::replace(&mut is_frozen[function], true);
-                }
-                self.frozen.extend(is_new.then_some(instruction.line));
+            let statements = statements.chunk_by(|one, next| one.text == next.text);
+            Vec::from_iter(statements.filter_map(|it| offence(program, flow, block, computes, it)))
+        });
+        let mut is_frozen = vec![false; flow.functions.len()];
+        for (line, functions) in offenders.into_iter().flatten() {
+            let mut is_new = false;
+            for function in functions {
+                is_new |= !std::mem::replace(&mut is_frozen[function], true);
             }
+            self.frozen.extend(is_new.then_some(line));
         }
         for block in flow.blocks.iter().filter(|it| is_frozen[it.function]) {
             let Block { instructions, .. } = block;
@@ -88,11 +73,33 @@ impl Anchors {
     }
 }
 
+/// If a statement names code by a distance: its line, its function and the function of that code.
+/// Where it `computes` the target of a jump, any label within the function may be the start of a distance.
+fn offence(
+    program: &Program,
+    flow: &Flow,
+    block: &Block,
+    computes: bool,
+    statement: &[Instruction],
+) -> Option<(u32, [FunctionId; 2])> {
+    let owner = |at: u32| flow.blocks[flow.block_at(at)].function;
+    let mut named = statement.iter().filter(|it| it.symbol.is_some());
+    let instruction = named.next().unwrap_or(&statement[0]);
+    let target = instruction.symbol.and_then(|id| labelled(program, id));
+    let is_within = |at: u32| {
+        let start = program.functions[block.function].instructions.start;
+        let is_pair = (program.instructions[at as usize].traits).contains(Traits::PC_RELATIVE);
+        at != start && owner(at) == block.function && !is_pair
+    };
+    let computes_jump =
+        computes && instruction.control == Control::Next && target.is_some_and(is_within);
+    let functions = || [block.function, target.map_or(block.function, owner)];
+    (computes_jump || counts_bytes(program, instruction, target.is_some()))
+        .then(|| (instruction.line, functions()))
+}
+
 fn labelled(program: &Program, symbol: SymbolId) -> Option<u32> {
-    match program.symbol(symbol).definition {
-        Definition::Code(at) if (at as usize) < program.instructions.len() => Some(at),
-        _ => None,
-    }
+    flow::labelled(program, symbol).filter(|&at| (at as usize) < program.instructions.len())
 }
 
 fn has_table(flow: &Flow, block: &Block) -> bool {

@@ -36,6 +36,8 @@ fn hashes_and_the_numbers_of_copies_do_not_count() {
         ("_RNvCs1234_3app4hash", "_RNvCsabcd_3app4hash"),
         ("hash.constprop.0", "hash.isra.3"),
         ("hash.llvm.123", "hash"),
+        ("\"hash(int) [clone .isra.0]\"", "_Z4hashi"),
+        ("\"hash(int) (.constprop.0)\"", "\"hash(int)\""),
     ] {
         let comparison = compare("znver3", &power(before, 2), &power(after, 3));
         assert_eq!(kinds(&comparison), [(Slower, true)], "{before}");
@@ -52,6 +54,15 @@ fn instances_of_one_generic_function_are_told_apart_by_their_code() {
     );
     let comparison = compare("znver3", &before, &after);
     assert_eq!((kinds(&comparison), comparison.unchanged), (vec![], 2));
+}
+
+#[test]
+fn a_tail_call_of_a_slower_function_is_a_regression() {
+    let callees = power("quick", 1) + &power("slow", 20);
+    let wrapper = |callee| format!(".globl f; f: inc %edi; jmp {callee}; {callees}");
+    let comparison = compare("znver3", &wrapper("quick"), &wrapper("slow"));
+    assert_eq!(kinds(&comparison), [(Slower, true)]);
+    assert_eq!(comparison.changes[0].function, "f");
 }
 
 #[test]

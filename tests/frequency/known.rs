@@ -116,6 +116,18 @@ fn a_real_profile_names_the_functions_of_cpp() {
 }
 
 #[test]
+fn a_name_must_pick_one_function() {
+    let source = "_Z1fi: ret; _Z1fd: ret; _ZN12_GLOBAL__N_11gEv: ret";
+    let facts = [
+        ("calls", "f(double)=7"),
+        ("calls", "(anonymous namespace)::g=9"),
+    ];
+    assert_eq!(calls(&estimate(source, &knowing(&facts))), [1.0, 7.0, 9.0]);
+    let error = common::analyze(text(source), &knowing(&[("calls", "f=7")])).unwrap_err();
+    assert!(error.to_string().contains("several functions"), "{error}");
+}
+
+#[test]
 fn a_fact_that_fits_nothing_is_refused() {
     for (option, entry, words) in [
         ("entry", "mian", "the nearest is `main`"),

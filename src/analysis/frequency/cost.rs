@@ -54,8 +54,7 @@ fn time_blocks(job: &Job, function: FunctionId) -> Result<Vec<f64>> {
     let (flow, settings) = (job.flow, Settings::of(job.options));
     let instructions = |&block: &BlockId| flow.instructions(job.program, block);
     let blocks = flow.blocks_of(function);
-    let place =
-        |block: BlockId| flow.forest.places[block].rank - flow.forest.places[blocks[0]].rank;
+    let place = |block: BlockId| flow.place_in_function(block);
     let occupied = blocks.iter().map(|block| {
         job.stop.check()?;
         let is_whole_region = match flow.headed_by(*block) {

@@ -11,7 +11,7 @@ use crate::api::{
 };
 use crate::flow::{BlockId, FunctionId, Target};
 use crate::frequency::learned::{self, Heat};
-use crate::frequency::{Frequencies, MAX_FREQUENCY, Reason, Site};
+use crate::frequency::{Call, Frequencies, MAX_FREQUENCY, Reason, Site};
 use crate::input::demangle;
 use crate::ir::{Diagnostic, Result};
 use crate::options::{Detail, Estimator};
@@ -62,8 +62,10 @@ pub fn report(job: &Job, diagnostics: &mut Vec<Diagnostic>) -> Result<Frequency>
         Detail::Full => FLAME_GRAPH_PATHS,
     };
     report.hottest_loops = hottest_loops(&report);
-    report.hottest_paths = paths::hottest(&frequencies.calls, &costs, &listed, paths);
-    report.calls = writer.calls(&listed);
+    (report.hottest_paths, report.calls) = job.program.join(
+        || paths::hottest(&frequencies.calls, &costs, &listed, paths),
+        || writer.calls(&listed),
+    );
     Ok(report)
 }
 
@@ -170,13 +172,7 @@ impl Writer<'_> {
                 total_cycles: self_cycles,
             });
         }
-        for call in graph.calls[graph.nodes[function].calls.clone()]
-            .iter()
-            .filter(|call| !call.recursive)
-        {
-            let Some(callee) = graph.node_of(call.callee) else {
-                continue;
-            };
+        for (call, callee) in graph.onward_calls(function) {
             let cycles = graph.nodes[callee].correction * self.costs.total[callee];
             for site in &graph.sites[call.sites.clone()] {
                 let block = flow.block_at(site.instruction);
@@ -208,20 +204,22 @@ impl Writer<'_> {
 
     fn calls(&self, listed: &[Option<usize>]) -> Vec<CallEdge> {
         let (program, graph) = (self.job.program, &self.frequencies.calls);
-        let calls = graph.calls.iter();
-        let calls =
-            calls.filter(|call| listed[call.caller].is_some() || call.caller == graph.indirect());
+        let is_listed =
+            |call: &&Call| listed[call.caller].is_some() || call.caller == graph.indirect();
+        let calls = Vec::from_iter(graph.calls.iter().filter(is_listed));
         let line = |site: &Site| program.instructions[site.instruction as usize].line;
-        let edges = calls.map(|call| CallEdge {
-            caller: listed[call.caller],
-            callee: graph.node_of(call.callee).and_then(|node| listed[node]),
-            name: demangle(call.callee.name(program)).into_owned(),
-            lines: graph.sites[call.sites.clone()].iter().map(line).collect(),
-            frequency: call.frequency,
-            loop_depth: call.loop_depth,
-            recursive: call.recursive,
-        });
-        edges.collect()
+        program.map_indices(calls.len(), |index| {
+            let call = calls[index];
+            CallEdge {
+                caller: listed[call.caller],
+                callee: graph.node_of(call.callee).and_then(|node| listed[node]),
+                name: demangle(call.callee.name(program)).into_owned(),
+                lines: graph.sites[call.sites.clone()].iter().map(line).collect(),
+                frequency: call.frequency,
+                loop_depth: call.loop_depth,
+                recursive: call.recursive,
+            }
+        })
     }
 
     fn first_line(&self, block: BlockId) -> u32 {

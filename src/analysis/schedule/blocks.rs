@@ -16,7 +16,7 @@ pub fn schedule_all(job: &Job, context: &Context) -> Result<Vec<(Block, Schedule
     let (flow, live_out) = (job.flow, flow::live_out(job.program, job.flow));
     let is_runnable = |&id: &BlockId| job.runnable[flow.blocks[id].function];
     let mut ids: Vec<BlockId> = (0..flow.blocks.len()).filter(is_runnable).collect();
-    if job.options.effort == Effort::Best && ids.len() > 1 {
+    if ranks_blocks(job) {
         let frequencies = job.frequencies()?;
         let runs = |id: BlockId| frequencies.per_run(flow, id);
         ids.sort_by(|&one, &other| runs(other).total_cmp(&runs(one)));
@@ -63,6 +63,11 @@ pub fn schedule_all(job: &Job, context: &Context) -> Result<Vec<(Block, Schedule
     Ok(results)
 }
 
+/// Whether the blocks take their turns by frequency.
+pub fn ranks_blocks(job: &Job) -> bool {
+    job.options.effort == Effort::Best && job.flow.blocks.len() > 1
+}
+
 /// No cut comes behind a label, which would no longer hold its instruction.
 fn sections(program: &Program, block: Block) -> impl Iterator<Item = Block> {
     let mut rest = Some(block);
@@ -98,6 +103,10 @@ fn protect_loops(job: &Job, context: &Context, results: &mut [(Block, Scheduled)
     loops.retain(|&id| flow.loops()[id].is_innermost() && flow.own_blocks(id).len() > 1);
     loops.sort_unstable();
     loops.dedup();
+    // Before the loops are shared out, or each thread would make its own estimate.
+    if loops.len() > 1 {
+        job.frequencies()?;
+    }
     let spoilt = |&id: &LoopId| -> Result<Vec<usize>> {
         job.stop.check()?;
         let function = flow.blocks[flow.loops()[id].header].function;

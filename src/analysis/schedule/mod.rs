@@ -3,6 +3,8 @@
 mod blocks;
 mod explain;
 
+pub use blocks::ranks_blocks;
+
 use super::Job;
 use crate::api::{RenamedLine, Schedule, ScheduledBlock};
 use crate::ir::{Diagnostic, Error, Instruction, Program, Result, Severity};
@@ -18,34 +20,47 @@ pub fn report(job: &Job, diagnostics: &mut Vec<Diagnostic>) -> Result<Schedule> 
 
     let is_explained = job.options.detail > Detail::Summary;
     let units = explain::unit_names(job);
-    let blocks = program.map_parts(&results, |(block, scheduled)| {
-        let mut described = describe(program, block, scheduled);
-        if is_explained {
-            described.instructions =
-                explain::instructions(job, &context, &units, block, scheduled)?;
-        }
-        Ok(described)
-    })?;
-    let (mut moved, mut moves, mut changed) = (0, Vec::new(), Vec::new());
-    for ((block, scheduled), described) in results.iter().zip(&blocks) {
-        let places = scheduled.order.iter().enumerate();
-        moved += places.filter(|(place, node)| place != *node).count() as u32;
-        if !scheduled.order.is_empty() && program.is_assembly {
-            moves.extend(moves_of(program.slice(&block.instructions), scheduled));
-            changed.push(described.first_line as usize - 1..described.last_line as usize);
-        }
+    let blocks = || {
+        program.map_parts(&results, |(block, scheduled)| {
+            let mut described = describe(program, block, scheduled);
+            if is_explained {
+                described.instructions =
+                    explain::instructions(job, &context, &units, block, scheduled)?;
+            }
+            Ok(described)
+        })
+    };
+    let text = || (program.is_assembly).then(|| rewrite(program, &results, is_explained));
+    let (text, blocks) = program.join(text, blocks);
+    let (source, diff) = text.unzip();
+    let places = results
+        .iter()
+        .flat_map(|(_, it)| it.order.iter().enumerate());
+    Ok(Schedule {
+        source,
+        diff: diff.flatten(),
+        moved: places.filter(|(place, node)| place != *node).count() as u32,
+        blocks: blocks?,
+    })
+}
+
+/// The source in its new order, and on request the difference, if there is any.
+fn rewrite(
+    program: &Program,
+    results: &[(Block, Scheduled)],
+    with_diff: bool,
+) -> (String, Option<String>) {
+    let (mut moves, mut changed) = (Vec::new(), Vec::new());
+    for (block, scheduled) in results.iter().filter(|(_, it)| !it.order.is_empty()) {
+        let original = program.slice(&block.instructions);
+        moves.extend(moves_of(original, scheduled));
+        changed.push(original[0].line as usize - 1..original[original.len() - 1].line as usize);
     }
     moves.sort_by_key(|it| it.to);
-    let source = (program.is_assembly).then(|| emit::source(&program.source, &moves));
-    let shown = source
-        .as_ref()
-        .filter(|_| is_explained && !moves.is_empty());
-    Ok(Schedule {
-        diff: shown.map(|source| emit::diff(&program.source, source, changed)),
-        source,
-        moved,
-        blocks,
-    })
+    let source = emit::source(&program.source, &moves);
+    let diff =
+        (with_diff && !moves.is_empty()).then(|| emit::diff(&program.source, &source, changed));
+    (source, diff)
 }
 
 /// Why some code is left as it is.

@@ -1,9 +1,7 @@
 //! What the model sees of a conditional branch: small numbers that mean the same on every architecture.
 
 use super::condition::{Origin, Tested};
-use super::survey::{
-    ALLOCATIONS, BlockFacts, FunctionFacts, LoopFacts, Mix, Survey, constant, mentions,
-};
+use super::survey::{BlockFacts, FunctionFacts, LoopFacts, Mix, Survey, constant};
 use crate::flow::{BlockId, Callee, Edge, FunctionId, Target, Way};
 use crate::ir::{Control, Instruction, Test, Value};
 
@@ -241,7 +239,7 @@ impl Survey<'_> {
                 Some(Callee::Local(id)) => self.functions[id],
                 _ => FunctionFacts::default(),
             },
-            is_allocation: source.is_some_and(|it| mentions(it.name(self.program), ALLOCATIONS)),
+            is_allocation: source.is_some_and(|it| self.hints.of(it).allocates),
             is_from_outside: matches!(source, Some(Callee::External(_))),
             arguments: self.arguments(function, &tested),
             block: facts,

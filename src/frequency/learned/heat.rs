@@ -4,9 +4,10 @@
 use std::fmt;
 use std::sync::LazyLock;
 
+use super::survey::is_plain;
 use crate::flow::{Callee, Flow, FunctionId};
 use crate::frequency::{Frequencies, MAX_FREQUENCY};
-use crate::ir::{Control, Kind, Program, Traits};
+use crate::ir::{Control, Kind, Program};
 
 const FEATURES: [&str; 26] = [
     "calls",
@@ -135,7 +136,7 @@ impl<'a> Profiler<'a> {
             let mut length = 0.0;
             for each in flow.instructions(self.program, block) {
                 length += f64::from(each.kind != Kind::Nop);
-                let plain = each.control == Control::Next && !each.traits.contains(Traits::STACK);
+                let plain = is_plain(each);
                 mix[0] += u32::from(plain && each.loads());
                 mix[1] += u32::from(plain && each.stores());
                 mix[2] += u32::from(matches!(each.control, Control::Branch(_)));

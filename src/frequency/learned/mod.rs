@@ -3,6 +3,7 @@
 mod condition;
 mod features;
 mod heat;
+mod hints;
 mod model;
 mod revision;
 mod survey;

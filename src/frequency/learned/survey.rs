@@ -4,21 +4,18 @@
 
 use std::ops::AddAssign;
 
+use super::hints::Hints;
 use crate::flow::{self, BlockId, Callee, Edge, Flow, Lists, Target, Tree};
 use crate::ir::{Control, Instruction, Kind, Program, Register, RegisterSet, Result, Stop, Traits};
 use crate::isa::{self, Convention};
 
-const COMPLAINTS: &[&[u8; 4]] = &[
-    b"erro", b"fail", b"faul", b"warn", b"thro", b"pani", b"fata", b"corr", b"grow",
-];
-pub(super) const ALLOCATIONS: &[&[u8; 4]] = &[b"lloc", b"crea"];
-const RELEASES: &[&[u8; 4]] = &[b"free", b"dest", b"dele", b"rele"];
 const GENERAL: RegisterSet = RegisterSet::range(Register::general(0), Register::general(31));
 
 pub struct Survey<'a> {
     pub(super) program: &'a Program<'a>,
     pub(super) flow: &'a Flow,
     pub(super) convention: &'static Convention,
+    pub(super) hints: Hints<'a>,
     pub(super) dominators: Tree,
     pub(super) post_dominators: Tree,
     pub(super) blocks: Vec<BlockFacts>,
@@ -72,6 +69,9 @@ pub(super) struct BlockFacts {
     pub reach: u128,
     /// The last number that it puts in a register.
     pub constant: Option<i64>,
+    /// Its last word on the function's result, if that is a number.
+    result: Option<i64>,
+    writes: RegisterSet,
 }
 
 #[derive(Clone, Copy, Default)]
@@ -92,14 +92,26 @@ pub(super) struct LoopFacts {
 
 impl<'a> Survey<'a> {
     pub fn of(program: &'a Program, flow: &'a Flow, stop: &Stop) -> Result<Self> {
-        let doomed = doomed(program, flow);
+        let (convention, hints) = (
+            isa::of(program.architecture).convention(),
+            Hints::new(program),
+        );
+        let facts = |id| BlockFacts::of(program, flow, convention, &hints, id);
+        let trees = || {
+            let doomed = doomed(program, flow);
+            let post_dominators = Tree::post_dominators(flow, &doomed);
+            (Tree::dominators(flow), post_dominators, doomed)
+        };
+        let ((dominators, post_dominators, doomed), blocks) =
+            program.join(trees, || program.map_indices(flow.blocks.len(), facts));
         let mut survey = Self {
             program,
             flow,
-            convention: isa::of(program.architecture).convention(),
-            dominators: Tree::dominators(flow),
-            post_dominators: Tree::post_dominators(flow, &doomed),
-            blocks: vec![BlockFacts::default(); flow.blocks.len()],
+            convention,
+            hints,
+            dominators,
+            post_dominators,
+            blocks,
             loops: vec![LoopFacts::default(); flow.loops().len()],
             functions: vec![FunctionFacts::default(); flow.functions.len()],
             callers: Lists::default(),
@@ -144,33 +156,20 @@ impl<'a> Survey<'a> {
         }
     }
 
+    /// Sums the blocks up into their loops and functions.
     fn count(&mut self, stop: &Stop) -> Result<()> {
-        let (program, flow) = (self.program, self.flow);
+        let flow = self.flow;
         let mut returns = 0;
         let mut calls = Vec::new();
         for (id, block) in flow.blocks.iter().enumerate() {
             stop.check()?;
-            let mut own = Mix::default();
-            let (mut writes, mut result) = (RegisterSet::EMPTY, None);
-            for instruction in flow.instructions(program, id) {
-                own.add(instruction);
-                writes |= instruction.writes;
-                let number =
-                    constant(instruction).filter(|_| instruction.writes.intersects(GENERAL));
-                self.blocks[id].constant = number.or(self.blocks[id].constant);
-                if instruction.control.is_call() {
-                    (result, self.blocks[id].constant) = (None, None);
-                } else if instruction.writes.intersects(self.convention.results) {
-                    result = number;
-                }
-            }
-            own.loops = flow.headed_by(id).is_some().into();
+            let BlockFacts {
+                own,
+                writes,
+                result,
+                ..
+            } = self.blocks[id];
             for &(site, callee) in flow.calls_in(id) {
-                let name = callee.name(program);
-                own.calls += 1;
-                own.complaints += u32::from(mentions(name, COMPLAINTS));
-                own.allocations += u32::from(mentions(name, ALLOCATIONS));
-                own.releases += u32::from(mentions(name, RELEASES));
                 if let Callee::Local(function) = callee {
                     calls.push((function, site as usize));
                 }
@@ -185,7 +184,6 @@ impl<'a> Survey<'a> {
                 returns = 0;
             }
             let facts = &mut self.blocks[id];
-            (facts.own, facts.dominated) = (own, own);
             (facts.position, facts.returns_before) = (position, returns);
             returns += u32::from(flow.edges_of(id)[0].target == Target::Return);
 
@@ -253,6 +251,40 @@ impl<'a> Survey<'a> {
     }
 }
 
+impl BlockFacts {
+    /// Those that the block's own code shows.
+    fn of(
+        program: &Program,
+        flow: &Flow,
+        convention: &Convention,
+        hints: &Hints,
+        id: BlockId,
+    ) -> Self {
+        let mut facts = Self::default();
+        for instruction in flow.instructions(program, id) {
+            facts.own.add(instruction);
+            facts.writes |= instruction.writes;
+            let number = constant(instruction).filter(|_| instruction.writes.intersects(GENERAL));
+            facts.constant = number.or(facts.constant);
+            if instruction.control.is_call() {
+                (facts.result, facts.constant) = (None, None);
+            } else if instruction.writes.intersects(convention.results) {
+                facts.result = number;
+            }
+        }
+        facts.own.loops = flow.headed_by(id).is_some().into();
+        for &(_, callee) in flow.calls_in(id) {
+            let hint = hints.of(callee);
+            facts.own.calls += 1;
+            facts.own.complaints += u32::from(hint.complains);
+            facts.own.allocations += u32::from(hint.allocates);
+            facts.own.releases += u32::from(hint.releases);
+        }
+        facts.dominated = facts.own;
+        facts
+    }
+}
+
 fn doomed(program: &Program, flow: &Flow) -> Vec<bool> {
     let mut doomed = vec![false; flow.blocks.len()];
     for &id in flow.forest.order.iter().rev() {
@@ -291,17 +323,14 @@ pub(super) fn constant(instruction: &Instruction) -> Option<i64> {
     is_number.then(|| flow::signed(value.offset, arithmetic.bits))
 }
 
-/// Whether a name has one of some words in it, in any letter case.
-pub(super) fn mentions(name: &str, words: &[&[u8; 4]]) -> bool {
-    let mut parts = name.as_bytes().array_windows::<4>().take(100);
-    parts.any(|part| words.contains(&&part.map(|byte| byte | 0x20)))
+/// Whether it neither transfers control nor pushes or pops.
+pub(super) fn is_plain(instruction: &Instruction) -> bool {
+    instruction.control == Control::Next && !instruction.traits.contains(Traits::STACK)
 }
 
 impl Mix {
     fn add(&mut self, instruction: &Instruction) {
-        let kind = instruction.kind;
-        let plain =
-            instruction.control == Control::Next && !instruction.traits.contains(Traits::STACK);
+        let (kind, plain) = (instruction.kind, is_plain(instruction));
         self.all += u32::from(kind != Kind::Nop);
         self.loads += u32::from(plain && instruction.loads());
         self.stores += u32::from(plain && instruction.stores());
