@@ -44,19 +44,13 @@ mod linux {
     use rustix::process::{Pid, Signal, kill_process_group};
 
     use super::*;
+    use crate::compile::messages::is_exhausted;
     use crate::compile::toolchain::Family;
 
     const SECONDS: u64 = 20;
     const MEMORY_MIB: u64 = 512;
     const OUTPUT_MIB: u64 = 32;
     const MESSAGE_BYTES: u64 = 1 << 20;
-    /// What a driver says when the compiler proper has hit a limit.
-    const EXHAUSTED: [&str; 4] = [
-        "out of memory",
-        "memory exhausted",
-        "frontend command failed",
-        "signal terminated",
-    ];
     const SHELL: &str = "/bin/sh";
 
     pub fn run(
@@ -88,9 +82,7 @@ mod linux {
             String::from_utf8_lossy(&bytes).into_owned()
         };
         let messages = read("messages", MESSAGE_BYTES);
-        let mut unplaced = messages.lines().filter(|line| !line.starts_with(file));
-        let is_exhausted = unplaced.any(|line| EXHAUSTED.iter().any(|sign| line.contains(sign)));
-        if status.signal().is_some() || !status.success() && is_exhausted {
+        if status.signal().is_some() || !status.success() && is_exhausted(&messages) {
             return Err(Error::Limit(format!(
                 "the compiler crashed or went past its limits of {MEMORY_MIB} MiB of memory and {OUTPUT_MIB} MiB of output"
             )));

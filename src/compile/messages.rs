@@ -22,6 +22,18 @@ pub fn lacks_library(messages: &str) -> bool {
     says(messages, &["can't find crate for `std`"])
 }
 
+/// Whether a driver says that the compiler proper has hit a limit.
+#[cfg(target_os = "linux")]
+pub fn is_exhausted(messages: &str) -> bool {
+    const SIGNS: [&str; 4] = [
+        "out of memory",
+        "memory exhausted",
+        "frontend command failed",
+        "signal terminated",
+    ];
+    says(messages, &SIGNS)
+}
+
 /// What is said of a line of the snippet may quote anything, so it does not count.
 fn says(messages: &str, signs: &[&str]) -> bool {
     let mut unplaced = messages.lines().filter(|line| !line.starts_with("snippet"));

@@ -17,7 +17,7 @@ use crate::options::{Compiler, Options};
 use crate::tables::Cpu;
 
 /// Bytes in a snippet.
-pub const MAX_SOURCE: usize = 4 << 20;
+const MAX_SOURCE: usize = 4 << 20;
 
 /// The version of the compiler that `options` selects, which is part of a result's `id`.
 pub fn version(options: &Options) -> Result<String> {

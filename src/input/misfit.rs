@@ -1,7 +1,7 @@
 //! One message for input that is something else altogether, in place of a fault on every line.
 
 use super::binary::hex::is_hex;
-use super::builder::Symbols;
+use super::builder::parse_alone;
 use super::words::{first_word, head, names};
 use crate::ir::{Architecture, Diagnostic, Error, Result};
 use crate::isa::{self, Fault, Syntax};
@@ -172,9 +172,11 @@ fn faulty_lines<'a>(text: &'a str, faults: &[Diagnostic]) -> Vec<&'a str> {
 /// Whether a line has a mnemonic or a register that RISC-V has and AArch64 lacks, other than `x31`.
 fn is_only_riscv(line: &str) -> bool {
     let knows = |architecture, word: &str| {
-        let isa = isa::of(architecture);
-        let parsed = isa.parse(word, Syntax::Gnu, &mut Symbols::new(""), &mut Vec::new());
-        isa.register_named(word).is_some() || !matches!(parsed, Err(Fault::Mnemonic(_)))
+        isa::of(architecture).register_named(word).is_some()
+            || !matches!(
+                parse_alone(word, architecture, Syntax::Gnu),
+                Err(Fault::Mnemonic(_))
+            )
     };
     let code = head(line, 200).split(['#', '/']).next().unwrap_or("");
     names(code).map(|at| &code[at]).any(|word| {

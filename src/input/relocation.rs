@@ -2,6 +2,8 @@
 
 use std::fmt::Write;
 
+use object::RelocationFlags::{self, Elf, MachO};
+
 use crate::ir::Architecture;
 use crate::isa;
 use crate::isa::expression::is_name_byte;
@@ -19,159 +21,115 @@ pub const LOW_HALF: Spelling = Spelling("%pcrel_lo(", ")");
 /// Operands with any other kind keep their numbers.
 type Kind = (u32, &'static str, Spelling);
 
-const X86: &[Kind] = &[
-    (1, "R_X86_64_64", PLAIN),
-    (2, "R_X86_64_PC32", PLAIN),
-    (4, "R_X86_64_PLT32", PLAIN),
-    (9, "R_X86_64_GOTPCREL", GOT),
-    (10, "R_X86_64_32", PLAIN),
-    (11, "R_X86_64_32S", PLAIN),
-    (15, "R_X86_64_PC8", PLAIN),
-    (19, "R_X86_64_TLSGD", Spelling("", "@tlsgd")),
-    (20, "R_X86_64_TLSLD", Spelling("", "@tlsld")),
-    (21, "R_X86_64_DTPOFF32", Spelling("", "@dtpoff")),
-    (22, "R_X86_64_GOTTPOFF", Spelling("", "@gottpoff")),
-    (23, "R_X86_64_TPOFF32", Spelling("", "@tpoff")),
-    (34, "R_X86_64_GOTPC32_TLSDESC", Spelling("", "@tlsdesc")),
-    (41, "R_X86_64_GOTPCRELX", GOT),
-    (42, "R_X86_64_REX_GOTPCRELX", GOT),
-];
+macro_rules! kinds {
+    ($format:ident: $($name:ident => $spelling:expr,)*) => {
+        &[$((object::$format::$name.0 as u32, stringify!($name), $spelling)),*]
+    };
+}
+
+const X86: &[Kind] = kinds! {
+    elf:
+    R_X86_64_64 => PLAIN,
+    R_X86_64_PC32 => PLAIN,
+    R_X86_64_PLT32 => PLAIN,
+    R_X86_64_GOTPCREL => GOT,
+    R_X86_64_32 => PLAIN,
+    R_X86_64_32S => PLAIN,
+    R_X86_64_PC8 => PLAIN,
+    R_X86_64_TLSGD => Spelling("", "@tlsgd"),
+    R_X86_64_TLSLD => Spelling("", "@tlsld"),
+    R_X86_64_DTPOFF32 => Spelling("", "@dtpoff"),
+    R_X86_64_GOTTPOFF => Spelling("", "@gottpoff"),
+    R_X86_64_TPOFF32 => Spelling("", "@tpoff"),
+    R_X86_64_GOTPC32_TLSDESC => Spelling("", "@tlsdesc"),
+    R_X86_64_GOTPCRELX => GOT,
+    R_X86_64_REX_GOTPCRELX => GOT,
+};
 
 const LOW_12: Spelling = Spelling(":lo12:", "");
 
-const AARCH64: &[Kind] = &[
-    (273, "R_AARCH64_LD_PREL_LO19", PLAIN),
-    (274, "R_AARCH64_ADR_PREL_LO21", PLAIN),
-    (275, "R_AARCH64_ADR_PREL_PG_HI21", PLAIN),
-    (277, "R_AARCH64_ADD_ABS_LO12_NC", LOW_12),
-    (278, "R_AARCH64_LDST8_ABS_LO12_NC", LOW_12),
-    (279, "R_AARCH64_TSTBR14", PLAIN),
-    (280, "R_AARCH64_CONDBR19", PLAIN),
-    (282, "R_AARCH64_JUMP26", PLAIN),
-    (283, "R_AARCH64_CALL26", PLAIN),
-    (284, "R_AARCH64_LDST16_ABS_LO12_NC", LOW_12),
-    (285, "R_AARCH64_LDST32_ABS_LO12_NC", LOW_12),
-    (286, "R_AARCH64_LDST64_ABS_LO12_NC", LOW_12),
-    (299, "R_AARCH64_LDST128_ABS_LO12_NC", LOW_12),
-    (311, "R_AARCH64_ADR_GOT_PAGE", Spelling(":got:", "")),
-    (
-        312,
-        "R_AARCH64_LD64_GOT_LO12_NC",
-        Spelling(":got_lo12:", ""),
-    ),
-    (
-        313,
-        "R_AARCH64_LD64_GOTPAGE_LO15",
-        Spelling(":gotpage_lo15:", ""),
-    ),
-    (
-        541,
-        "R_AARCH64_TLSIE_ADR_GOTTPREL_PAGE21",
-        Spelling(":gottprel:", ""),
-    ),
-    (
-        542,
-        "R_AARCH64_TLSIE_LD64_GOTTPREL_LO12_NC",
-        Spelling(":gottprel_lo12:", ""),
-    ),
-    (
-        562,
-        "R_AARCH64_TLSDESC_ADR_PAGE21",
-        Spelling(":tlsdesc:", ""),
-    ),
-    (
-        563,
-        "R_AARCH64_TLSDESC_LD64_LO12",
-        Spelling(":tlsdesc_lo12:", ""),
-    ),
-    (
-        564,
-        "R_AARCH64_TLSDESC_ADD_LO12",
-        Spelling(":tlsdesc_lo12:", ""),
-    ),
-];
+const AARCH64: &[Kind] = kinds! {
+    elf:
+    R_AARCH64_LD_PREL_LO19 => PLAIN,
+    R_AARCH64_ADR_PREL_LO21 => PLAIN,
+    R_AARCH64_ADR_PREL_PG_HI21 => PLAIN,
+    R_AARCH64_ADD_ABS_LO12_NC => LOW_12,
+    R_AARCH64_LDST8_ABS_LO12_NC => LOW_12,
+    R_AARCH64_TSTBR14 => PLAIN,
+    R_AARCH64_CONDBR19 => PLAIN,
+    R_AARCH64_JUMP26 => PLAIN,
+    R_AARCH64_CALL26 => PLAIN,
+    R_AARCH64_LDST16_ABS_LO12_NC => LOW_12,
+    R_AARCH64_LDST32_ABS_LO12_NC => LOW_12,
+    R_AARCH64_LDST64_ABS_LO12_NC => LOW_12,
+    R_AARCH64_LDST128_ABS_LO12_NC => LOW_12,
+    R_AARCH64_ADR_GOT_PAGE => Spelling(":got:", ""),
+    R_AARCH64_LD64_GOT_LO12_NC => Spelling(":got_lo12:", ""),
+    R_AARCH64_LD64_GOTPAGE_LO15 => Spelling(":gotpage_lo15:", ""),
+    R_AARCH64_TLSIE_ADR_GOTTPREL_PAGE21 => Spelling(":gottprel:", ""),
+    R_AARCH64_TLSIE_LD64_GOTTPREL_LO12_NC => Spelling(":gottprel_lo12:", ""),
+    R_AARCH64_TLSDESC_ADR_PAGE21 => Spelling(":tlsdesc:", ""),
+    R_AARCH64_TLSDESC_LD64_LO12 => Spelling(":tlsdesc_lo12:", ""),
+    R_AARCH64_TLSDESC_ADD_LO12 => Spelling(":tlsdesc_lo12:", ""),
+};
 
-const RISCV: &[Kind] = &[
-    (16, "R_RISCV_BRANCH", PLAIN),
-    (17, "R_RISCV_JAL", PLAIN),
-    (18, "R_RISCV_CALL", PLAIN),
-    (19, "R_RISCV_CALL_PLT", PLAIN),
-    (20, "R_RISCV_GOT_HI20", Spelling("%got_pcrel_hi(", ")")),
-    (
-        21,
-        "R_RISCV_TLS_GOT_HI20",
-        Spelling("%tls_ie_pcrel_hi(", ")"),
-    ),
-    (
-        22,
-        "R_RISCV_TLS_GD_HI20",
-        Spelling("%tls_gd_pcrel_hi(", ")"),
-    ),
-    (23, "R_RISCV_PCREL_HI20", Spelling("%pcrel_hi(", ")")),
-    (24, "R_RISCV_PCREL_LO12_I", LOW_HALF),
-    (25, "R_RISCV_PCREL_LO12_S", LOW_HALF),
-    (26, "R_RISCV_HI20", Spelling("%hi(", ")")),
-    (27, "R_RISCV_LO12_I", Spelling("%lo(", ")")),
-    (28, "R_RISCV_LO12_S", Spelling("%lo(", ")")),
-    (29, "R_RISCV_TPREL_HI20", Spelling("%tprel_hi(", ")")),
-    (30, "R_RISCV_TPREL_LO12_I", Spelling("%tprel_lo(", ")")),
-    (31, "R_RISCV_TPREL_LO12_S", Spelling("%tprel_lo(", ")")),
-    (44, "R_RISCV_RVC_BRANCH", PLAIN),
-    (45, "R_RISCV_RVC_JUMP", PLAIN),
-];
+const RISCV: &[Kind] = kinds! {
+    elf:
+    R_RISCV_BRANCH => PLAIN,
+    R_RISCV_JAL => PLAIN,
+    R_RISCV_CALL => PLAIN,
+    R_RISCV_CALL_PLT => PLAIN,
+    R_RISCV_GOT_HI20 => Spelling("%got_pcrel_hi(", ")"),
+    R_RISCV_TLS_GOT_HI20 => Spelling("%tls_ie_pcrel_hi(", ")"),
+    R_RISCV_TLS_GD_HI20 => Spelling("%tls_gd_pcrel_hi(", ")"),
+    R_RISCV_PCREL_HI20 => Spelling("%pcrel_hi(", ")"),
+    R_RISCV_PCREL_LO12_I => LOW_HALF,
+    R_RISCV_PCREL_LO12_S => LOW_HALF,
+    R_RISCV_HI20 => Spelling("%hi(", ")"),
+    R_RISCV_LO12_I => Spelling("%lo(", ")"),
+    R_RISCV_LO12_S => Spelling("%lo(", ")"),
+    R_RISCV_TPREL_HI20 => Spelling("%tprel_hi(", ")"),
+    R_RISCV_TPREL_LO12_I => Spelling("%tprel_lo(", ")"),
+    R_RISCV_TPREL_LO12_S => Spelling("%tprel_lo(", ")"),
+    R_RISCV_RVC_BRANCH => PLAIN,
+    R_RISCV_RVC_JUMP => PLAIN,
+};
 
-const MACHO_X86: &[Kind] = &[
-    (1, "X86_64_RELOC_SIGNED", PLAIN),
-    (2, "X86_64_RELOC_BRANCH", PLAIN),
-    (3, "X86_64_RELOC_GOT_LOAD", GOT),
-    (4, "X86_64_RELOC_GOT", GOT),
-    (6, "X86_64_RELOC_SIGNED_1", PLAIN),
-    (7, "X86_64_RELOC_SIGNED_2", PLAIN),
-    (8, "X86_64_RELOC_SIGNED_4", PLAIN),
-    (9, "X86_64_RELOC_TLV", Spelling("", "@TLVP")),
-];
+const MACHO_X86: &[Kind] = kinds! {
+    macho:
+    X86_64_RELOC_SIGNED => PLAIN,
+    X86_64_RELOC_BRANCH => PLAIN,
+    X86_64_RELOC_GOT_LOAD => GOT,
+    X86_64_RELOC_GOT => GOT,
+    X86_64_RELOC_SIGNED_1 => PLAIN,
+    X86_64_RELOC_SIGNED_2 => PLAIN,
+    X86_64_RELOC_SIGNED_4 => PLAIN,
+    X86_64_RELOC_TLV => Spelling("", "@TLVP"),
+};
 
-const MACHO_AARCH64: &[Kind] = &[
-    (2, "ARM64_RELOC_BRANCH26", PLAIN),
-    (3, "ARM64_RELOC_PAGE21", PLAIN),
-    (4, "ARM64_RELOC_PAGEOFF12", LOW_12),
-    (5, "ARM64_RELOC_GOT_LOAD_PAGE21", Spelling(":got:", "")),
-    (
-        6,
-        "ARM64_RELOC_GOT_LOAD_PAGEOFF12",
-        Spelling(":got_lo12:", ""),
-    ),
-    (8, "ARM64_RELOC_TLVP_LOAD_PAGE21", Spelling(":got:", "")),
-    (
-        9,
-        "ARM64_RELOC_TLVP_LOAD_PAGEOFF12",
-        Spelling(":got_lo12:", ""),
-    ),
-];
+const MACHO_AARCH64: &[Kind] = kinds! {
+    macho:
+    ARM64_RELOC_BRANCH26 => PLAIN,
+    ARM64_RELOC_PAGE21 => PLAIN,
+    ARM64_RELOC_PAGEOFF12 => LOW_12,
+    ARM64_RELOC_GOT_LOAD_PAGE21 => Spelling(":got:", ""),
+    ARM64_RELOC_GOT_LOAD_PAGEOFF12 => Spelling(":got_lo12:", ""),
+    ARM64_RELOC_TLVP_LOAD_PAGE21 => Spelling(":got:", ""),
+    ARM64_RELOC_TLVP_LOAD_PAGEOFF12 => Spelling(":got_lo12:", ""),
+};
 
 impl Spelling {
-    pub fn of_elf(architecture: Architecture, number: u32) -> Option<Self> {
-        let kinds = match architecture {
-            Architecture::X86_64 => X86,
-            Architecture::AArch64 => AARCH64,
-            Architecture::RiscV64 => RISCV,
+    pub fn of(architecture: Architecture, flags: RelocationFlags) -> Option<Self> {
+        let (kinds, number) = match (flags, architecture) {
+            (Elf { r_type }, Architecture::X86_64) => (X86, r_type.0),
+            (Elf { r_type }, Architecture::AArch64) => (AARCH64, r_type.0),
+            (Elf { r_type }, Architecture::RiscV64) => (RISCV, r_type.0),
+            (MachO { r_type, .. }, Architecture::X86_64) => (MACHO_X86, r_type.0.into()),
+            (MachO { r_type, .. }, _) => (MACHO_AARCH64, r_type.0.into()),
+            _ => return None,
         };
-        kinds
-            .iter()
-            .find(|kind| kind.0 == number)
-            .map(|kind| kind.2)
-    }
-
-    pub fn of_macho(architecture: Architecture, number: u32) -> Option<Self> {
-        let kinds = if architecture == Architecture::X86_64 {
-            MACHO_X86
-        } else {
-            MACHO_AARCH64
-        };
-        kinds
-            .iter()
-            .find(|kind| kind.0 == number)
-            .map(|kind| kind.2)
+        let kind = kinds.iter().find(|kind| kind.0 == number)?;
+        Some(kind.2)
     }
 
     pub fn named(name: &str) -> Option<Self> {

@@ -3,17 +3,13 @@
 use std::ops::Range;
 
 use crate::isa::expression::is_name_byte;
+pub use crate::isa::expression::leading_name;
 
 /// The first word, and what follows the blanks after it.
 pub fn first_word(text: &str) -> (&str, &str) {
     let end = text.bytes().position(|byte| byte <= b' ');
     let (word, rest) = text.split_at(end.unwrap_or(text.len()));
     (word, rest.trim_ascii_start())
-}
-
-/// The name that `text` starts with, which may be empty, and the rest.
-pub fn leading_name(text: &str) -> (&str, &str) {
-    text.split_at(text.bytes().take_while(|&byte| is_name_byte(byte)).count())
 }
 
 /// Where the names and numbers of `text` are.
@@ -85,6 +81,12 @@ pub fn excerpt(text: &str) -> String {
         true => format!("{}…", &text[..text.floor_char_boundary(LONGEST)]),
         false => text.to_owned(),
     }
+}
+
+/// As many of `bytes` as a message should quote.
+pub fn first_bytes(bytes: &[u8]) -> String {
+    let digits: Vec<_> = bytes.iter().take(8).map(|it| format!("{it:02x}")).collect();
+    digits.join(" ")
 }
 
 /// At most the first `length` bytes of `text`.

@@ -6,7 +6,7 @@
 use super::{Fault, Scope, Term};
 
 /// How deep parentheses and unary operators may nest.
-pub const MAX_DEPTH: usize = 64;
+const MAX_DEPTH: usize = 64;
 
 /// Relocation modifiers, as in `puts@PLT`. After anything else, `@` is part of a name.
 const MODIFIERS: &[&str] = &[
@@ -36,6 +36,16 @@ const MODIFIERS: &[&str] = &[
     "tlvppageoff",
     "tpoff",
 ];
+
+/// Whose rules say how tightly operators bind.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Grammar {
+    /// A true comparison is -1 here, and 1 in the others.
+    #[default]
+    Gnu,
+    C,
+    Nasm,
+}
 
 /// All that is known of an expression.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -82,6 +92,11 @@ pub fn is_name_byte(byte: u8) -> bool {
     byte.is_ascii_alphanumeric() || matches!(byte, b'_' | b'.' | b'$' | b'?' | b'@' | 0x80..)
 }
 
+/// The name that `text` starts with, which may be empty, and the rest.
+pub fn leading_name(text: &str) -> (&str, &str) {
+    text.split_at(text.bytes().take_while(|&it| is_name_byte(it)).count())
+}
+
 #[derive(Debug, thiserror::Error)]
 enum Flaw {
     #[error("is not a valid expression")]
@@ -97,29 +112,32 @@ enum Flaw {
 /// `None` stands for a division by zero.
 type Operation = fn(i64, i64) -> Option<i64>;
 
-/// Each binary operator with GNU's precedence, longer spellings first. A true comparison is -1.
-const OPERATORS: &[(&str, u8, Operation)] = &[
-    ("+", 4, |a, b| Some(a.wrapping_add(b))),
-    ("-", 4, |a, b| Some(a.wrapping_sub(b))),
-    ("*", 6, |a, b| Some(a.wrapping_mul(b))),
-    ("/", 6, |a, b| (b != 0).then(|| a.wrapping_div(b))),
-    ("%", 6, |a, b| (b != 0).then(|| a.wrapping_rem(b))),
-    ("<<", 6, |a, b| Some(shift(a, b, u64::checked_shl))),
-    (">>", 6, |a, b| Some(shift(a, b, u64::checked_shr))),
-    ("==", 3, |a, b| Some(-i64::from(a == b))),
-    ("!=", 3, |a, b| Some(-i64::from(a != b))),
-    ("<>", 3, |a, b| Some(-i64::from(a != b))),
-    ("<=", 3, |a, b| Some(-i64::from(a <= b))),
-    (">=", 3, |a, b| Some(-i64::from(a >= b))),
-    ("<", 3, |a, b| Some(-i64::from(a < b))),
-    (">", 3, |a, b| Some(-i64::from(a > b))),
-    ("&&", 2, |a, b| Some(i64::from(a != 0 && b != 0))),
-    ("||", 1, |a, b| Some(i64::from(a != 0 || b != 0))),
-    ("|", 5, |a, b| Some(a | b)),
-    ("&", 5, |a, b| Some(a & b)),
-    ("^", 5, |a, b| Some(a ^ b)),
-    ("!", 5, |a, b| Some(a | !b)),
+/// Each binary operator with its precedence in each [`Grammar`], longer spellings first.
+const OPERATORS: &[(&str, [u8; 3], Operation)] = &[
+    ("+", [4, 9, 8], |a, b| Some(a.wrapping_add(b))),
+    ("-", [4, 9, 8], |a, b| Some(a.wrapping_sub(b))),
+    ("*", [6, 10, 9], |a, b| Some(a.wrapping_mul(b))),
+    ("/", [6, 10, 9], |a, b| (b != 0).then(|| a.wrapping_div(b))),
+    ("%", [6, 10, 9], |a, b| (b != 0).then(|| a.wrapping_rem(b))),
+    ("<<", [6, 8, 7], |a, b| Some(shift(a, b, u64::checked_shl))),
+    (">>", [6, 8, 7], |a, b| Some(shift(a, b, u64::checked_shr))),
+    ("==", [3, 6, 3], |a, b| Some(i64::from(a == b))),
+    ("!=", [3, 6, 3], |a, b| Some(i64::from(a != b))),
+    ("<>", [3, 6, 3], |a, b| Some(i64::from(a != b))),
+    ("<=", [3, 7, 3], |a, b| Some(i64::from(a <= b))),
+    (">=", [3, 7, 3], |a, b| Some(i64::from(a >= b))),
+    ("<", [3, 7, 3], |a, b| Some(i64::from(a < b))),
+    (">", [3, 7, 3], |a, b| Some(i64::from(a > b))),
+    ("&&", [2, 2, 2], |a, b| Some(i64::from(a != 0 && b != 0))),
+    ("||", [1, 1, 1], |a, b| Some(i64::from(a != 0 || b != 0))),
+    ("|", [5, 3, 4], |a, b| Some(a | b)),
+    ("&", [5, 5, 6], |a, b| Some(a & b)),
+    ("^", [5, 4, 5], |a, b| Some(a ^ b)),
+    ("!", [5, 3, 4], |a, b| Some(a | !b)),
 ];
+
+/// The precedence that comparisons have for GNU.
+const COMPARISON: u8 = 3;
 
 struct Parser<'a> {
     rest: &'a str,
@@ -137,12 +155,17 @@ impl Parser<'_> {
     fn binary(&mut self, precedence: u8) -> Result<Evaluation, Flaw> {
         let mut left = self.unary()?;
         while self.peek().is_some() {
+            let grammar = self.scope.grammar();
             let next = OPERATORS.iter().find(|it| self.rest.starts_with(it.0));
-            let Some(&(spelling, binds, operation)) = next.filter(|it| it.1 > precedence) else {
+            let next = next.map(|it| (it.0, it.1[grammar as usize], it.2));
+            let Some((spelling, binds, operation)) = next.filter(|it| it.1 > precedence) else {
                 break;
             };
             self.rest = &self.rest[spelling.len()..];
             left = combine(spelling, operation, left, self.binary(binds)?)?;
+            if (grammar, binds) == (Grammar::Gnu, COMPARISON) {
+                left.term.offset = -left.term.offset;
+            }
         }
         Ok(left)
     }
@@ -182,7 +205,7 @@ impl Parser<'_> {
     /// Takes the modifier that may follow a closing parenthesis or quote.
     fn with_modifier(&mut self, mut value: Evaluation) -> Result<Evaluation, Flaw> {
         if let Some(rest) = self.rest.strip_prefix('@') {
-            let (word, rest) = split_name(rest);
+            let (word, rest) = leading_name(rest);
             value.modifier = Some(modifier(word).ok_or(Flaw::Syntax)?);
             self.rest = rest;
         }
@@ -206,7 +229,7 @@ impl Parser<'_> {
     }
 
     fn word(&mut self, first: u8) -> Result<Evaluation, Flaw> {
-        let (word, rest) = split_name(self.rest);
+        let (word, rest) = leading_name(self.rest);
         self.rest = rest;
         let (name, modifier) = word
             .rsplit_once('@')
@@ -282,10 +305,6 @@ fn shift(value: i64, count: i64, by: fn(u64, u32) -> Option<u64>) -> i64 {
         .ok()
         .and_then(|it| by(value as u64, it));
     shifted.unwrap_or(0) as i64
-}
-
-fn split_name(text: &str) -> (&str, &str) {
-    text.split_at(text.bytes().take_while(|&it| is_name_byte(it)).count())
 }
 
 fn modifier(word: &str) -> Option<&'static str> {

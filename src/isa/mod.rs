@@ -76,6 +76,10 @@ pub trait Scope {
     /// The value of a name set by `.equ` or the like, or else its symbol. Numeric references such
     /// as `1b`, and `.` for the current place, are names too.
     fn resolve(&mut self, name: &str) -> Term;
+
+    fn grammar(&self) -> expression::Grammar {
+        expression::Grammar::Gnu
+    }
 }
 
 /// The value of an expression: a number, plus the address of a symbol if it has one.

@@ -129,6 +129,8 @@ fn what_is_assumed_or_doubtful_is_said() {
         ),
         ("1: imul %rax, %rax\njne 2b\n", 2, "no label `2:`"),
         ("1: imul %rax, %rax\njne 1f\n", 2, "no label `1:`"),
+        ("nop\njne .-8\n", 2, "lead out of the code"),
+        ("nop\n.ascii \"1\"\nnop\n", 2, "would be run"),
         ("imul rax, rax ; pause\n", 1, "taken for an instruction"),
         (".type f, @gnu_indirect_function\nf: ret\n", 2, "resolver"),
         ("ENTRY(f)\nret\n", 1, "`ENTRY` is not defined"),
@@ -149,6 +151,21 @@ fn what_is_assumed_or_doubtful_is_said() {
             "{source}{said:?}"
         );
     }
+}
+
+#[test]
+fn a_distance_that_depends_on_compression_is_doubted() {
+    let said = |step: &str| {
+        let source = format!("li a2, 0\nli a1, 9\n{step}\n{step}\nbnez a1, .-8\n");
+        let program = read(&source, Architecture::RiscV64).unwrap();
+        program
+            .diagnostics
+            .iter()
+            .map(|it| it.line)
+            .collect::<Vec<_>>()
+    };
+    assert_eq!(said("addi a1, a1, -1"), [5]);
+    assert!(said("addi a1, a1, -100").is_empty());
 }
 
 #[test]

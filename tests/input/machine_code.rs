@@ -25,6 +25,9 @@ fn digits_are_read_however_they_are_grouped() {
         "48 FF C9\r\n75 FB # back\n",
         r#"b"\x48\xff\xc9\x75\xfb""#,
         "char a[] = {0x48, 0xff, 0xc9, 0x75, 0xfb};",
+        "48 ff c9 # rcx = 10\n75 fb",
+        "48:ff:c9:75:fb",
+        "unsigned char a[] = {\n 0x48, 0xff, 0xc9, /* dec\n ff */ 0x75, 0xfb\n};\nunsigned int a_len = 5;\n",
     ];
     let arm = [
         "210400f1e1ffff54",
@@ -58,6 +61,8 @@ fn faulty_digits_are_refused() {
     for (digits, words) in [
         ("48f", "odd number"),
         ("48zz", "not hexadecimal"),
+        ("00000000: 01d8 01d8  ....", "is an address"),
+        ("00000000  01 d8  |..|", "is an address"),
         ("c30f", "at 0x1"),
         (" ", "no instructions"),
     ] {

@@ -5,8 +5,9 @@ use std::borrow::Cow;
 use foldhash::HashMap;
 
 use super::Reader;
+use super::parameters::MAX_PARAMETERS;
 use crate::input::limits::{MAX_EXPANDED_BYTES, MAX_STATEMENT};
-use crate::input::words::{arguments, top_level};
+use crate::input::words::{arguments, leading_name, top_level};
 
 /// How often a replacement is itself searched for names.
 const MAX_ROUNDS: usize = 16;
@@ -38,9 +39,13 @@ impl Defines {
         self.insert_with(name, None, text);
     }
 
-    pub fn insert_with(&mut self, name: &str, parameters: Option<&str>, text: &str) {
-        let parameters =
-            parameters.map(|list| arguments(list).take(256).map(str::to_owned).collect());
+    fn insert_with(&mut self, name: &str, parameters: Option<&str>, text: &str) {
+        let parameters = parameters.map(|list| {
+            arguments(list)
+                .take(MAX_PARAMETERS)
+                .map(str::to_owned)
+                .collect()
+        });
         self.by_name.insert(
             name.to_owned(),
             Define {
@@ -170,6 +175,18 @@ pub fn replace_words(
 }
 
 impl Reader<'_> {
+    /// `NAME TEXT` or `NAME(A, B) TEXT`.
+    pub(super) fn define(&mut self, definition: &str) {
+        let (name, rest) = leading_name(definition);
+        match rest.strip_prefix('(').and_then(|it| it.split_once(')')) {
+            Some((parameters, text)) => {
+                self.defines
+                    .insert_with(name, Some(parameters), text.trim())
+            }
+            None => self.defines.insert(name, rest.trim()),
+        }
+    }
+
     /// `text` with every defined name replaced.
     pub(super) fn substitute<'t>(&mut self, text: &'t str) -> Cow<'t, str> {
         let mut text = Cow::Borrowed(text);

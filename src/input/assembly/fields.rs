@@ -4,7 +4,6 @@ use super::Reader;
 use crate::input::words::{arguments, first_word};
 use crate::ir::Architecture;
 use crate::isa;
-use crate::isa::expression::evaluate;
 
 /// The names of the major opcodes, in the order of their numbers.
 const OPCODES: &str = "LOAD LOAD_FP CUSTOM_0 MISC_MEM OP_IMM AUIPC OP_IMM_32 - \
@@ -48,10 +47,7 @@ impl Reader<'_> {
         opcode
             .map(|it| 4 * it as u32 + 3)
             .or_else(|| register(text))
-            .or_else(|| {
-                let term = evaluate(text, &mut self.builder.symbols).ok()?;
-                term.symbol.is_none().then_some(term.offset as u32)
-            })
+            .or_else(|| Some(self.number(text)? as u32))
     }
 }
 

@@ -9,7 +9,7 @@ use foldhash::HashMap;
 use super::Reader;
 use super::defines::replace_words;
 use super::numbered::{Call, Numbered};
-use super::parameters::{self, Parameter};
+use super::parameters::{self, MAX_PARAMETERS, Parameter};
 use crate::input::limits::{MAX_EXPANDED_BYTES, MAX_EXPANDED_STATEMENTS, MAX_NESTING};
 use crate::input::words::{arguments, first_word, leading_name};
 use crate::ir::Result;
@@ -63,7 +63,8 @@ impl Macro {
         let (mut body, mut locals) = (String::new(), Vec::new());
         for line in self.body.lines() {
             if let ("LOCAL" | "local", names) = first_word(line) {
-                locals.extend(arguments(names).take(256usize.saturating_sub(locals.len())));
+                locals.extend(arguments(names));
+                locals.truncate(MAX_PARAMETERS);
                 continue;
             }
             let replaced = replace_words(line, |word, rest, out| {
@@ -231,16 +232,11 @@ impl Reader<'_> {
     fn evaluated(&mut self, operands: &str) -> String {
         let mut values = Vec::new();
         for argument in parameters::split(operands, false) {
-            let is_register = |name| {
-                crate::isa::of(self.builder.task.architecture)
-                    .register_named(name)
-                    .is_some()
-            };
             let text = argument
                 .strip_prefix('<')
                 .and_then(|it| it.strip_suffix('>'));
             values.push(match argument.strip_prefix('%') {
-                Some(expression) if !is_register(expression) => {
+                Some(expression) if !self.builder.is_register(expression) => {
                     self.constant(expression).unwrap_or(0).to_string()
                 }
                 _ => text.map_or(argument.to_owned(), |text| format!("\"{text}\"")),

@@ -9,16 +9,19 @@ mod conventions;
 mod data;
 mod defines;
 mod directives;
+mod encoded;
 mod fields;
 mod heads;
 mod intel;
 mod lexer;
+mod locations;
 mod macros;
 mod numbered;
 mod parameters;
 mod preprocessor;
 mod sections;
 mod semicolons;
+mod symbols;
 
 use foldhash::{HashMap, HashSet};
 
@@ -75,13 +78,13 @@ struct Reader<'a> {
     dialect: intel::Dialect,
     /// Whether the text has an `#endif`, once that has mattered.
     has_endif: Option<bool>,
-    encoded: data::Encoded,
+    encoded: encoded::Encoded,
     call_site: data::CallSite,
     file_numbers: HashMap<i64, u32>,
     /// The symbol of the last `.def`.
     coff_symbol: Option<SymbolId>,
     late_constants: Vec<(String, i64)>,
-    buried: data::Buried,
+    buried: encoded::Buried,
     /// The lines whose data an earlier pass has found to be code.
     late_code: HashSet<u32>,
     /// The text is in the spelling of Microsoft's assembler for Arm.

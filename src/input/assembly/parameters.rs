@@ -6,7 +6,7 @@ use crate::input::limits::MAX_EXPANDED_BYTES;
 use crate::input::words::{leading_name, top_level, unquote};
 
 /// More would make each substitution slow.
-const MAX_PARAMETERS: usize = 256;
+pub const MAX_PARAMETERS: usize = 256;
 
 pub struct Parameter {
     pub name: String,

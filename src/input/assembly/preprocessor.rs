@@ -1,9 +1,12 @@
 //! The C preprocessor's directives in a `.S` file. An assembler would take them for comments, and
 //! run both arms of an `#if`.
 
+use foldhash::HashSet;
+
 use super::Reader;
 use crate::input::words::{leading_name, names};
 use crate::ir::{Architecture, Result, Severity};
+use crate::isa::expression::Grammar;
 
 impl Reader<'_> {
     /// Obeys a comment that has a line to itself if it is a directive, and says whether it was.
@@ -12,12 +15,15 @@ impl Reader<'_> {
             return Ok(false);
         };
         let (name, rest) = leading_name(line.trim_ascii_start());
-        let is_condition = matches!(name, "if" | "ifdef" | "ifndef" | "elif" | "else" | "endif");
+        let is_condition = matches!(
+            name,
+            "if" | "ifdef" | "ifndef" | "elif" | "elifdef" | "elifndef" | "else" | "endif"
+        );
         // `# if it is zero` is prose, unless it stands within a condition.
-        let is_tight =
-            line.starts_with(name) || !self.conditions.is_empty() && self.has_endif == Some(true);
-        if !is_tight || !(is_condition || matches!(name, "define" | "undef" | "include" | "error"))
-        {
+        let is_prose = !line.starts_with(name)
+            && !tests_definition(name, rest)
+            && (self.conditions.is_empty() || self.has_endif != Some(true));
+        if is_prose || !(is_condition || matches!(name, "define" | "undef" | "include" | "error")) {
             return Ok(false);
         }
         let text = self.text;
@@ -37,11 +43,16 @@ impl Reader<'_> {
         let operands = joined.trim();
         self.decode();
         self.builder.fence();
-        if matches!(name, "ifdef" | "if" | "elif") && (name == "elif" || self.is_active()) {
+        if matches!(name, "elif" | "elifdef") || matches!(name, "if" | "ifdef") && self.is_active()
+        {
             self.note_undefined(name, operands);
         }
         match name {
-            "if" | "elif" => _ = self.condition(name, &self.with_defined(operands))?,
+            "if" | "elif" => {
+                let grammar = std::mem::replace(&mut self.builder.symbols.grammar, Grammar::C);
+                self.condition(name, &self.with_defined(operands))?;
+                self.builder.symbols.grammar = grammar;
+            }
             _ if is_condition => _ = self.condition(name, operands)?,
             _ if !self.is_active() => {}
             "define" => self.define(operands),
@@ -65,7 +76,7 @@ impl Reader<'_> {
         };
         if let Some(name) = words
             .find(is_missing)
-            .filter(|_| directive == "ifdef" || condition.contains("defined"))
+            .filter(|_| directive.ends_with("def") || condition.contains("defined"))
         {
             self.builder.remark(
                 Severity::Note,
@@ -74,46 +85,54 @@ impl Reader<'_> {
         }
     }
 
-    /// `NAME TEXT` or `NAME(A, B) TEXT`.
-    pub(super) fn define(&mut self, definition: &str) {
-        let (name, rest) = leading_name(definition);
-        match rest.strip_prefix('(').and_then(|it| it.split_once(')')) {
-            Some((parameters, text)) => {
-                self.defines
-                    .insert_with(name, Some(parameters), text.trim())
-            }
-            None => self.defines.insert(name, rest.trim()),
-        }
-    }
-
-    /// A condition with each `defined(NAME)` worked out.
+    /// A condition with each `defined(NAME)` worked out. A name that this has found to be undefined
+    /// is zero, as in `defined(N) && N > 1`.
     fn with_defined(&self, condition: &str) -> String {
-        let mut parts = condition.split("defined");
-        let mut out = parts.next().unwrap_or("").to_owned();
-        for part in parts {
-            let at = names(part).next().unwrap_or(0..0);
-            let value = if self.is_defined(&part[at.clone()]) {
-                "1"
-            } else {
-                "0"
+        let (mut out, mut copied) = (String::new(), 0);
+        let (mut is_tested, mut missing) = (false, HashSet::default());
+        for at in names(condition) {
+            let word = &condition[at.clone()];
+            let value = match std::mem::replace(&mut is_tested, word == "defined") {
+                _ if is_tested => "",
+                true if self.is_defined(word) => "1",
+                true => {
+                    missing.insert(word);
+                    "0"
+                }
+                false if missing.contains(word) => "0",
+                false if self.is_predefined(word) => "1",
+                false => word,
             };
-            out.extend([&part[..at.start], value, &part[at.end..]]);
+            out.extend([&condition[copied..at.start], value]);
+            copied = at.end;
         }
-        out
+        out + &condition[copied..]
     }
 
-    /// Besides the input's own names, those are defined by which compilers tell the architecture.
     pub(super) fn is_defined(&self, name: &str) -> bool {
+        self.builder.symbols.is_defined(name)
+            || self.defines.contains(name)
+            || self.is_predefined(name)
+    }
+
+    /// The names by which compilers tell the architecture and the system.
+    fn is_predefined(&self, name: &str) -> bool {
         let own: &[&str] = match self.builder.task.architecture {
             Architecture::X86_64 => &["__x86_64__", "__amd64__"],
             Architecture::AArch64 => &["__aarch64__", "__AARCH64EL__"],
             Architecture::RiscV64 => &["__riscv"],
         };
-        self.builder.symbols.is_defined(name)
-            || self.defines.contains(name)
-            || own.contains(&name)
-            || ["__ASSEMBLER__", "__ELF__", "__linux__", "__LP64__"].contains(&name)
+        own.contains(&name) || ["__ASSEMBLER__", "__ELF__", "__linux__", "__LP64__"].contains(&name)
     }
+}
+
+/// Whether a condition starts as no prose does.
+fn tests_definition(directive: &str, condition: &str) -> bool {
+    let first = leading_name(condition.trim_start_matches([' ', '\t', '!', '('])).0;
+    matches!(
+        (directive, first),
+        ("ifdef" | "ifndef", _) | ("if", "defined")
+    )
 }
 
 fn without_comments(text: &str) -> String {

@@ -3,10 +3,10 @@
 
 use super::Reader;
 use super::lexer::{Ending, Lexer, line_end};
-use crate::input::builder::{Symbols, is_prefix, syntax_of};
+use crate::input::builder::{is_prefix, parse_alone, syntax_of};
 use crate::input::words::{first_word, head, leading_name};
 use crate::ir::{Architecture, Severity};
-use crate::isa::{self, Fault, Syntax};
+use crate::isa::{Fault, Syntax};
 
 /// How many lines with a semicolon are looked at.
 const SAMPLE: usize = 64;
@@ -108,14 +108,8 @@ fn is_comment(
     if statement.is_empty() || statement.starts_with('.') && is_gnu_only {
         return false;
     }
-    let parsed = isa::of(architecture).parse(
-        statement,
-        syntax.unwrap_or_default(),
-        &mut Symbols::new(""),
-        &mut Vec::new(),
-    );
     let has_operands = first_word(statement).1.contains([',', '%']);
-    match parsed {
+    match parse_alone(statement, architecture, syntax.unwrap_or_default()) {
         // Commented-out code stands on its own line or well apart.
         Ok(()) => {
             !is_gnu_only && (before.is_empty() || is_spaced && architecture == Architecture::X86_64)

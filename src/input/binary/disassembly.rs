@@ -8,6 +8,7 @@ use super::jump_tables;
 use super::operands::{Operands, paired_call};
 use crate::input::builder::{Facts, Placed, Statement, Task};
 use crate::input::limits::{self, MAX_TEXT};
+use crate::input::words::first_bytes;
 use crate::ir::{Architecture, Diagnostic, Program, Result, SymbolId};
 use crate::isa::{self, Names, Syntax};
 
@@ -140,16 +141,8 @@ impl<'a> Disassembly<'a> {
                 (Content::Unknown, step)
             };
             offset += length;
-            if matches!(
-                (&content, self.lines.last()),
-                (
-                    Content::Unknown,
-                    Some(Line {
-                        content: Content::Unknown,
-                        ..
-                    })
-                )
-            ) {
+            let is_unknown = |content: &Content| matches!(content, Content::Unknown);
+            if is_unknown(&content) && self.lines.last().is_some_and(|it| is_unknown(&it.content)) {
                 self.text.truncate(line_start);
             } else {
                 self.text.push('\n');
@@ -253,9 +246,8 @@ impl<'a> Disassembly<'a> {
                 }
             }
             Content::Unknown if self.headers == 0 || code.is_reached(Some(address)) => {
-                let bytes = self.image.bytes_at(address).iter().take(8);
-                let bytes: Vec<_> = bytes.map(|byte| format!("{byte:02x}")).collect();
-                let (bytes, architecture) = (bytes.join(" "), self.image.architecture);
+                let bytes = first_bytes(self.image.bytes_at(address));
+                let architecture = self.image.architecture;
                 return Err(format!(
                     "the bytes at {address:#x} ({bytes}) are no {architecture} instruction"
                 ));

@@ -3,7 +3,7 @@
 use super::disassembly::Disassembly;
 use super::image::Image;
 use crate::input::builder::Task;
-use crate::input::words::excerpt;
+use crate::input::words::{excerpt, first_word};
 use crate::ir::{Architecture, Diagnostic, Error, Program, Result, Severity};
 
 /// A run of digits.
@@ -60,11 +60,25 @@ pub fn is_hex(text: &str) -> bool {
 
 fn for_each_token(text: &str, mut visit: impl FnMut(Token)) -> Result<()> {
     let is_separator = |it: char| !it.is_alphanumeric();
-    // Of a declaration, only the array counts.
-    let (skipped, text) = text.split_once('=').unwrap_or(("", text));
-    for (index, line) in text.lines().enumerate() {
-        let comments = [line.find('#'), line.find("//"), line.find(';')];
-        let line = &line[..comments.into_iter().flatten().min().unwrap_or(line.len())];
+    let code = without_comments(text);
+    // Of a declaration, only the value counts. `xxd -i` declares its length after it.
+    let (skipped, value) = code.split_once('=').unwrap_or(("", &code));
+    let value = match value.rsplit_once("unsigned int ") {
+        Some((array, length)) if length.contains("_len =") => array,
+        _ => value,
+    };
+    for (index, line) in value.lines().enumerate() {
+        let refuse = |word, flaw| {
+            let line = (skipped.matches('\n').count() + index + 1) as u32;
+            let message = format!("`{}` {flaw}", excerpt(word));
+            Err(Error::of_lines(vec![Diagnostic::error(line, message)]))
+        };
+        if let Some(address) = leading_address(line) {
+            return refuse(
+                address,
+                "is an address; send the digits alone, as `xxd -p` prints them",
+            );
+        }
         let line = line
             .trim_start()
             .strip_prefix(".byte")
@@ -86,12 +100,35 @@ fn for_each_token(text: &str, mut visit: impl FnMut(Token)) -> Result<()> {
                 visit(Token { digits, is_number });
                 continue;
             };
-            let line = (skipped.matches('\n').count() + index + 1) as u32;
-            let message = format!("`{}` {flaw}", excerpt(word));
-            return Err(Error::of_lines(vec![Diagnostic::error(line, message)]));
+            return refuse(word, flaw);
         }
     }
     Ok(())
+}
+
+/// The text with its lines where they were.
+fn without_comments(text: &str) -> String {
+    let (mut code, mut rest) = (String::with_capacity(text.len()), text);
+    while let Some(start) = rest.find(['#', ';', '/']) {
+        let (before, comment) = rest.split_at(start);
+        let length = match comment.as_bytes() {
+            [b'/', b'*', ..] => comment.find("*/").map_or(comment.len(), |end| end + 2),
+            [b'/', b'/', ..] | [b'#' | b';', ..] => comment.find('\n').unwrap_or(comment.len()),
+            _ => 1,
+        };
+        code.extend([before, " "]);
+        code.extend(comment[..length].matches('\n'));
+        rest = &comment[length..];
+    }
+    code + rest
+}
+
+/// What starts a row of `xxd`, `hexdump -C` or a disassembler, and would pass for code.
+fn leading_address(line: &str) -> Option<&str> {
+    let (first, rest) = first_word(line.trim_ascii());
+    let is_column = first.len() == 8 && first_word(rest).0.len() == 2 && rest.ends_with('|');
+    let is_label = first.ends_with(':') && first.matches(':').count() == 1 && !rest.is_empty();
+    (is_column || is_label).then_some(first)
 }
 
 impl Token<'_> {

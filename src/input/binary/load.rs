@@ -206,23 +206,13 @@ impl<'data> Loader<'data, '_> {
         value: Option<u64>,
     ) {
         let architecture = self.image.architecture;
-        let (spelling, addend) = match relocation.flags() {
-            RelocationFlags::Elf { r_type } => (
-                Spelling::of_elf(architecture, r_type.0),
-                relocation.addend(),
-            ),
+        let addend = match (relocation.flags(), architecture) {
             // Without a symbol, the operand already holds the right address.
-            RelocationFlags::MachO { r_type, .. } if !symbol.is_empty() => {
-                let addend = if architecture == Architecture::X86_64 {
-                    -4
-                } else {
-                    relocation.addend()
-                };
-                (Spelling::of_macho(architecture, r_type.0.into()), addend)
-            }
-            _ => return,
+            (RelocationFlags::MachO { .. }, _) if symbol.is_empty() => return,
+            (RelocationFlags::MachO { .. }, Architecture::X86_64) => -4,
+            _ => relocation.addend(),
         };
-        if let Some(spelling) = spelling {
+        if let Some(spelling) = Spelling::of(architecture, relocation.flags()) {
             self.image.relocations.push(Relocation {
                 address,
                 spelling,
@@ -237,7 +227,7 @@ impl<'data> Loader<'data, '_> {
         let mut value = symbol.wrapping_add(relocation.addend() as u64);
         if let RelocationFlags::Elf { r_type } = relocation.flags()
             && self.image.architecture == Architecture::RiscV64
-            && self.relocate_difference(address, r_type.0, value)
+            && relocate_difference(&mut self.image, address, r_type, value)
         {
             return;
         }
@@ -264,56 +254,6 @@ impl<'data> Loader<'data, '_> {
         }
     }
 
-    /// RISC-V leaves each difference of labels to the linker, as one sum and one subtraction.
-    fn relocate_difference(&mut self, address: u64, kind: u32, value: u64) -> bool {
-        const ADD8: u32 = 33;
-        const SUB8: u32 = 37;
-        const PCREL32: u32 = 57;
-        const SET_ULEB128: u32 = 60;
-        const SUB_ULEB128: u32 = 61;
-        let image = &mut self.image;
-        match kind {
-            ADD8..=40 => {
-                let size = 1 << ((kind - ADD8) % 4);
-                let change = if kind < SUB8 {
-                    value
-                } else {
-                    value.wrapping_neg()
-                };
-                image.set_number(
-                    address,
-                    size,
-                    image
-                        .number_at(address, size)
-                        .unwrap_or(0)
-                        .wrapping_add(change),
-                );
-            }
-            PCREL32 => image.set_number(address, 4, value.wrapping_sub(address)),
-            SET_ULEB128 | SUB_ULEB128 => {
-                let bytes = image.bytes_at(address);
-                let Some(last) = bytes.iter().take(8).position(|byte| byte & 0x80 == 0) else {
-                    return true;
-                };
-                let old = bytes[..=last]
-                    .iter()
-                    .rev()
-                    .fold(0, |sum, byte| sum << 7 | u64::from(byte & 0x7f));
-                let new = if kind == SET_ULEB128 {
-                    value
-                } else {
-                    old.wrapping_sub(value)
-                };
-                for at in 0..=last {
-                    let more = if at < last { 0x80 } else { 0 };
-                    image.set_number(address + at as u64, 1, new >> (7 * at) & 0x7f | more);
-                }
-            }
-            _ => return false,
-        }
-        true
-    }
-
     fn dynamic_relocations(&mut self) -> Result<()> {
         let symbols = self.file.dynamic_symbol_table();
         for (address, relocation) in self.file.dynamic_relocations().into_iter().flatten() {
@@ -335,5 +275,48 @@ impl<'data> Loader<'data, '_> {
             }
         }
         Ok(())
+    }
+}
+
+/// RISC-V leaves each difference of labels to the linker, as one sum and one subtraction.
+/// Says whether `kind` is one of those.
+fn relocate_difference(
+    image: &mut Image,
+    address: u64,
+    kind: elf::RelocationType,
+    value: u64,
+) -> bool {
+    let mut add = |size, change| {
+        let old = image.number_at(address, size).unwrap_or(0);
+        image.set_number(address, size, old.wrapping_add(change));
+    };
+    match kind {
+        elf::R_RISCV_ADD8 => add(1, value),
+        elf::R_RISCV_ADD16 => add(2, value),
+        elf::R_RISCV_ADD32 => add(4, value),
+        elf::R_RISCV_ADD64 => add(8, value),
+        elf::R_RISCV_SUB8 => add(1, value.wrapping_neg()),
+        elf::R_RISCV_SUB16 => add(2, value.wrapping_neg()),
+        elf::R_RISCV_SUB32 => add(4, value.wrapping_neg()),
+        elf::R_RISCV_SUB64 => add(8, value.wrapping_neg()),
+        elf::R_RISCV_32_PCREL => image.set_number(address, 4, value.wrapping_sub(address)),
+        elf::R_RISCV_SET_ULEB128 => change_uleb128(image, address, |_| value),
+        elf::R_RISCV_SUB_ULEB128 => change_uleb128(image, address, |old| old.wrapping_sub(value)),
+        _ => return false,
+    }
+    true
+}
+
+/// The number keeps its length.
+fn change_uleb128(image: &mut Image, address: u64, change: impl Fn(u64) -> u64) {
+    let bytes = image.bytes_at(address);
+    let Some(last) = bytes.iter().take(8).position(|byte| byte & 0x80 == 0) else {
+        return;
+    };
+    let digits = bytes[..=last].iter().rev();
+    let new = change(digits.fold(0, |sum, byte| sum << 7 | u64::from(byte & 0x7f)));
+    for at in 0..=last {
+        let more = if at < last { 0x80 } else { 0 };
+        image.set_number(address + at as u64, 1, new >> (7 * at) & 0x7f | more);
     }
 }

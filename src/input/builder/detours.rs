@@ -46,12 +46,11 @@ impl Builder<'_> {
         let Some(first) = first.filter(|_| detour.labels == self.labels.len()) else {
             return;
         };
-        let line = std::mem::replace(&mut self.line, first.line);
-        self.remark(
+        self.remark_on(
+            first.line,
             Severity::Warning,
             "this code lies out of line, in another section, and is left out",
         );
-        self.line = line;
         self.retract(detour.instruction);
         self.falls_through = true;
         for id in detour.defined {

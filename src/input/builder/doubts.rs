@@ -1,36 +1,57 @@
 //! Slips that leave the input readable, and that change the numbers.
 
 use super::{Builder, Facts};
-use crate::ir::{Control, Function, Severity, SymbolId};
+use crate::ir::{Architecture, Control, Function, Instruction, Severity, SymbolId};
 use crate::isa::Isa;
 
 impl Builder<'_> {
     /// Warns of the names in assembly text that may not mean what their author did.
     pub fn doubt_names(&mut self) {
         self.skipping = false;
-        self.doubt_registers();
-        self.doubt_numeric_labels();
+        // On x86, a misspelt register, or one without its `%`, is the name of something in memory.
+        self.doubt_uses(
+            |Builder {
+                 symbols, isa, task, ..
+             },
+             id| {
+                task.architecture == Architecture::X86_64
+                    && !symbols.has(id, Facts::DEFINED | Facts::GLOBAL)
+                    && resembles_register(*isa, symbols.name(id))
+            },
+            |it| it.control == Control::Next,
+            |name| format!("`{name}` is taken for a symbol; is a register meant?"),
+        );
+        // Unlike a name, `2b` or `2f` cannot be defined in another file.
+        self.doubt_uses(
+            |Builder { symbols, .. }, id| {
+                !symbols.has(id, Facts::DEFINED)
+                    && symbols.name(id).starts_with(|it: char| it.is_ascii_digit())
+            },
+            |_| true,
+            |name| {
+                format!(
+                    "there is no label `{name}:` in that direction, so it is taken to lie outside this code"
+                )
+            },
+        );
     }
 
-    /// Unlike a name, `2b` or `2f` cannot be defined in another file.
-    fn doubt_numeric_labels(&mut self) {
-        let is_missing = |id: &SymbolId| {
-            !self.symbols.has(*id, Facts::DEFINED)
-                && (self.symbols.name(*id)).starts_with(|it: char| it.is_ascii_digit())
-        };
-        let mut ids = (0..self.symbols.list.len() as u32).map(SymbolId);
-        if !ids.any(|id| is_missing(&id)) {
+    /// Warns of each instruction that `matters` and names a doubtful symbol.
+    pub(super) fn doubt_uses(
+        &mut self,
+        is_doubtful: impl Fn(&Self, SymbolId) -> bool,
+        matters: impl Fn(&Instruction) -> bool,
+        message: impl Fn(&str) -> String,
+    ) {
+        // Symbols are fewer and smaller than instructions.
+        if !self.symbols.ids().any(|id| is_doubtful(self, id)) {
             return;
         }
-        let instructions = self.instructions.iter();
-        let uses = instructions.filter_map(|it| Some((it.line, it.symbol.filter(is_missing)?)));
-        for (line, id) in uses.collect::<Vec<_>>() {
-            self.line = line;
-            let message = format!(
-                "there is no label `{}:` in that direction, so it is taken to lie outside this code",
-                self.symbols.name(id)
-            );
-            self.remark(Severity::Warning, message);
+        for index in 0..self.instructions.len() {
+            let it = &self.instructions[index];
+            if let Some(id) = it.symbol.filter(|&id| matters(it) && is_doubtful(self, id)) {
+                self.remark_on(it.line, Severity::Warning, message(self.symbols.name(id)));
+            }
         }
     }
 
@@ -38,42 +59,14 @@ impl Builder<'_> {
         for function in functions {
             if let Some(id) = (function.symbol).filter(|&id| self.symbols.has(id, Facts::RESOLVER))
             {
-                self.line = self.instructions[function.instructions.start as usize].line;
+                let line = self.instructions[function.instructions.start as usize].line;
                 let message = format!(
                     "`{}` is an indirect function (IFUNC): these numbers are for its resolver, \
                      which only picks an implementation; name one of those instead",
                     self.symbols.name(id)
                 );
-                self.remark(Severity::Warning, message);
+                self.remark_on(line, Severity::Warning, message);
             }
-        }
-    }
-
-    /// On x86, a misspelt register, or one without its `%`, is the name of something in memory.
-    fn doubt_registers(&mut self) {
-        let is_suspect = |id: SymbolId| {
-            !self.symbols.has(id, Facts::DEFINED | Facts::GLOBAL)
-                && resembles_register(self.isa, self.symbols.name(id))
-        };
-        if !self.is_x86()
-            || !(0..self.symbols.list.len() as u32)
-                .map(SymbolId)
-                .any(is_suspect)
-        {
-            return;
-        }
-        let plain = self
-            .instructions
-            .iter()
-            .filter(|it| it.control == Control::Next);
-        let uses = plain.filter_map(|it| Some((it.line, it.symbol.filter(|&id| is_suspect(id))?)));
-        for (line, id) in uses.collect::<Vec<_>>() {
-            self.line = line;
-            let message = format!(
-                "`{}` is taken for a symbol; is a register meant?",
-                self.symbols.name(id)
-            );
-            self.remark(Severity::Warning, message);
         }
     }
 }

@@ -47,16 +47,9 @@ impl Builder<'_> {
         let mut starts = self.starts();
         let is_declared =
             |&(_, id): &(u32, SymbolId)| self.symbols.has(id, Facts::FUNCTION | Facts::GLOBAL);
-        if !starts.iter().any(is_declared) {
-            let leaves = |instruction| self.leaves(instruction);
-            starts.retain({
-                let last_exit = self.instructions.iter().rposition(leaves);
-                let is_whole = starts
-                    .first()
-                    .zip(last_exit)
-                    .is_some_and(|(first, exit)| first.0 as usize <= exit);
-                move |_| is_whole
-            });
+        let is_left = |start: u32| self.slice(start..count).iter().any(|it| self.leaves(it));
+        if !starts.iter().any(is_declared) && !starts.first().is_some_and(|it| is_left(it.0)) {
+            starts.clear();
         }
         // Where the input does not say which functions others can call, any may be.
         if !self
@@ -95,17 +88,13 @@ impl Builder<'_> {
         let any_declared = self.labels.iter().any(|&id| has(id, Facts::FUNCTION));
         let targets = Facts::JUMPED_TO | Facts::BRANCHED_TO;
         // A compiler's own labels are all local, so that any other is a function even if jumped to.
-        let is_compiled = !self.labels.is_empty()
-            && (0..self.symbols.list.len() as u32).map(SymbolId).any(|id| {
-                let name = self.symbols.name(id);
-                has(id, targets)
-                    && [".LBB", "LBB", "$L"]
-                        .iter()
-                        .any(|stem| name.starts_with(stem))
-                    || name
-                        .strip_prefix(".L")
-                        .is_some_and(|number| number.parse::<u32>().is_ok())
-            });
+        let is_compilers = |id| {
+            let name = self.symbols.name(id);
+            let is_block = [".LBB", "LBB", "$L"].iter().any(|it| name.starts_with(it));
+            let number = name.strip_prefix(".L").map(str::parse::<u32>);
+            is_block && has(id, targets) || matches!(number, Some(Ok(_)))
+        };
+        let is_compiled = !self.labels.is_empty() && self.symbols.ids().any(is_compilers);
         let mut starts: Vec<(u32, SymbolId)> = Vec::new();
         for &id in &self.labels {
             let Definition::Code(index) = self.symbols.list[id.0 as usize].definition else {
@@ -121,8 +110,7 @@ impl Builder<'_> {
                 .take(16)
                 .find(|it| it.kind != Kind::Nop);
             let is_apart = before.is_none_or(|it| !falls_through(it));
-            let follows_call = before
-                .is_some_and(|it| matches!(it.control, Control::Call | Control::IndirectCall));
+            let follows_call = before.is_some_and(|it| it.control.is_call());
             let is_tail_called =
                 index == 0 && self.labels.len() > 1 && !has(id, Facts::BRANCHED_TO);
             let is_entry = match any_declared {

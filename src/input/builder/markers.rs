@@ -136,8 +136,7 @@ impl Builder<'_> {
         for (mut marker, line) in all {
             marker.instructions.end = marker.instructions.end.min(self.next());
             if marker.instructions.is_empty() {
-                self.line = line;
-                self.remark(Severity::Warning, EMPTY);
+                self.remark_on(line, Severity::Warning, EMPTY);
             } else {
                 markers.push(marker);
             }

@@ -19,7 +19,7 @@ use std::ops::Range;
 pub use functions::is_local;
 pub use markers::is_marker;
 pub use placed::{Placed, Statement};
-pub use statement::{is_prefix, syntax_of};
+pub use statement::{is_prefix, parse_alone, syntax_of};
 pub use symbols::{Facts, Symbols};
 
 use super::choice::Choice;
@@ -158,6 +158,10 @@ impl<'a> Builder<'a> {
         self.task.architecture == Architecture::X86_64
     }
 
+    pub fn is_register(&self, word: &str) -> bool {
+        self.isa.register_named(word).is_some()
+    }
+
     pub fn is_skipping(&self) -> bool {
         self.skipping
     }
@@ -194,10 +198,13 @@ impl<'a> Builder<'a> {
     }
 
     pub fn remark(&mut self, severity: Severity, message: impl AsRef<str>) {
+        self.remark_on(self.line, severity, message);
+    }
+
+    fn remark_on(&mut self, line: u32, severity: Severity, message: impl AsRef<str>) {
         if self.remarks.len() < Error::MAX_DIAGNOSTICS && !self.skipping {
             let message = excerpt(message.as_ref());
-            self.remarks
-                .push(Diagnostic::new(severity, self.line, message));
+            self.remarks.push(Diagnostic::new(severity, line, message));
         }
     }
 
@@ -256,10 +263,7 @@ impl<'a> Builder<'a> {
 
     /// Defines the label of a function here.
     pub fn function(&mut self, name: &str) -> SymbolId {
-        let id = match self.symbols.is_defined(name) {
-            true => self.symbols.rebind(name),
-            false => self.symbols.intern(name),
-        };
+        let id = self.symbols.undefined(name);
         self.symbols.note(id, Facts::FUNCTION);
         self.choose(id);
         self.labels.push(id);
@@ -289,7 +293,11 @@ impl<'a> Builder<'a> {
         }
         let starts_function = has(Facts::FUNCTION)
             || !self.falls_through && !has(Facts::BRANCHED_TO | Facts::JUMPED_TO);
-        let is_second_name = self.pending.iter().any(|it| self.labels.last() == Some(it));
+        let is_second_name = self
+            .pending
+            .iter()
+            .rev()
+            .any(|it| self.labels.last() == Some(it));
         if choice.picks(self.symbols.name(id)) {
             self.symbols.note(id, Facts::FUNCTION);
             self.skipping = false;
@@ -311,7 +319,7 @@ impl<'a> Builder<'a> {
 
     /// Makes `id` label whatever `target` does.
     pub fn alias(&mut self, id: SymbolId, target: SymbolId) {
-        self.symbols.note(id, Facts::DEFINED | Facts::ALIAS);
+        self.symbols.note(id, Facts::DEFINED);
         self.aliases.push((id, target));
     }
 
@@ -411,8 +419,7 @@ impl<'a> Builder<'a> {
             if !self.is_compiled || self.task.choice.is_some() {
                 return Err(Error::of_source(EMPTY));
             }
-            self.line = 1;
-            self.remark(Severity::Warning, EMPTY);
+            self.remark_on(1, Severity::Warning, EMPTY);
         }
         self.end_tables();
         // The instructions ahead of a label at the very end may have been taken back.

@@ -160,8 +160,8 @@ impl<'a> Placed<'a> {
             return Err(Error::of_lines(faults));
         }
         for Diagnostic { line, message, .. } in faults {
-            self.builder.line = line;
-            self.builder.remark(
+            self.builder.remark_on(
+                line,
                 Severity::Error,
                 message + ", so this function goes without numbers",
             );
@@ -254,21 +254,19 @@ impl<'a> Placed<'a> {
     }
 
     fn warn_of_missed_targets(&mut self) {
-        let is_missed = |id: &SymbolId| {
-            self.builder.symbols.list[id.0 as usize].definition == Definition::Elsewhere
-        };
-        let missed: HashSet<_> = self.places.values().copied().filter(is_missed).collect();
-        let branches = self
-            .builder
-            .instructions
-            .iter()
-            .filter(|it| it.control != Control::Next);
-        let lost = branches.filter(|it| it.symbol.is_some_and(|id| missed.contains(&id)));
-        for line in lost.map(|it| it.line).collect::<Vec<_>>() {
-            self.builder.line = line;
-            let message = "the target of this branch is not found, so a loop may be missed; list the code with its addresses";
-            self.builder.remark(Severity::Warning, message);
-        }
+        let places: HashSet<_> = self.places.values().copied().collect();
+        self.builder.doubt_uses(
+            |builder, id| {
+                builder.symbols.list[id.0 as usize].definition == Definition::Elsewhere
+                    && places.contains(&id)
+            },
+            |it| it.control != Control::Next,
+            |_| {
+                "the target of this branch is not found, so a loop may be missed; \
+                 list the code with its addresses"
+                    .into()
+            },
+        );
     }
 
     /// The labels of hand-written code are symbols too, but they are branched to.

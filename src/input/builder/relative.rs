@@ -1,8 +1,11 @@
 //! Branches whose target is a distance, as in `jne .-12`, `b.ne #-16` or `jmp 1f+2`.
+//!
+//! Their targets get symbols that are named after the distance, such as `.-12`, by which the
+//! scheduler knows to leave the function as it is.
 
 use super::{Builder, Facts};
 use crate::input::words::{arguments, first_word};
-use crate::ir::{Definition, Severity, SymbolId, addresses};
+use crate::ir::{Architecture, Definition, Severity, SymbolId, addresses};
 use crate::isa::expression::evaluate;
 
 pub struct Branch {
@@ -47,22 +50,35 @@ impl Builder<'_> {
             let Definition::Code(from) = *self.symbols.definition(branch.from) else {
                 continue;
             };
-            let address =
-                starts[(from as usize).min(starts.len() - 1)].saturating_add(branch.distance);
+            let from = self.next().min(from) as usize;
+            let found = starts.binary_search(&starts[from].saturating_add(branch.distance));
             let target = self.symbols.create(&format!(".{:+}", branch.distance));
             self.symbols.note(target, Facts::NAMED);
+            if let Ok(index) = found {
+                *self.symbols.definition(target) = Definition::Code(index as u32);
+            }
             let instruction = &mut self.instructions[branch.instruction as usize];
             instruction.symbol = Some(target);
-            self.line = instruction.line;
-            match starts.binary_search(&address) {
-                Ok(index) => *self.symbols.definition(target) = Definition::Code(index as u32),
-                Err(index) if index == 0 || index == starts.len() => {}
-                Err(_) => self.remark(
-                    Severity::Warning,
-                    "this branch seems to lead into the middle of an instruction, \
-                     and is taken to leave the code; give its target a label",
-                ),
-            }
+            let (line, is_call) = (instruction.line, instruction.control.is_call());
+            // Whether RISC-V code is compressed is up to its assembler.
+            let is_uncertain = |index: usize| {
+                self.task.architecture == Architecture::RiscV64
+                    && 4 * (index as i64 - from as i64) != branch.distance
+                    && branch.distance % 4 == 0
+            };
+            let doubt = match found {
+                Ok(index) if is_uncertain(index) => {
+                    "this distance is counted with compressed instructions wherever they fit"
+                }
+                Ok(_) => continue,
+                Err(index) if index > 0 && index < starts.len() => {
+                    "this branch seems to lead into the middle of an instruction, and is taken to leave the code"
+                }
+                Err(_) if is_call => continue,
+                Err(_) => "this branch seems to lead out of the code",
+            };
+            let message = format!("{doubt}; give its target a label");
+            self.remark_on(line, Severity::Warning, message);
         }
     }
 }

@@ -4,7 +4,7 @@
 use std::ops::Range;
 
 use super::symbols::PLACEHOLDER;
-use super::{Builder, Facts, falls_through};
+use super::{Builder, Facts, Symbols, falls_through};
 use crate::input::words::{first_word, head, is_one_of, keyword, leading_name, names};
 use crate::ir::{Architecture, Control, Kind, Traits};
 use crate::isa::{self, Fault, Syntax};
@@ -50,6 +50,15 @@ pub fn syntax_of(statement: &str) -> Option<Syntax> {
     };
     let is_bracketed = operands.contains('[') && !operands.contains("[clone");
     (is_bracketed || names(operands).any(|at| is_intel(&operands[at]))).then_some(Syntax::Intel)
+}
+
+/// Why a statement would be no instruction, whatever its names stand for.
+pub fn parse_alone(
+    statement: &str,
+    architecture: Architecture,
+    syntax: Syntax,
+) -> Result<(), Fault> {
+    isa::of(architecture).parse(statement, syntax, &mut Symbols::new(""), &mut Vec::new())
 }
 
 impl Builder<'_> {
@@ -182,7 +191,7 @@ impl Builder<'_> {
 
     /// Parses a statement such as `call std::max<int>(int, int)` with a plain word for the name.
     fn parse_demangled(&mut self, statement: &str) -> Option<()> {
-        let is_register = |word: &str| self.isa.register_named(word).is_some();
+        let is_register = |word: &str| self.is_register(word);
         for name in demangled_names(statement, &is_register) {
             let plain = [
                 &statement[..name.start],

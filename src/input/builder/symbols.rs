@@ -5,6 +5,7 @@ use std::borrow::Cow;
 use foldhash::HashMap;
 
 use crate::ir::{Definition, Span, Symbol, SymbolId};
+use crate::isa::expression::Grammar;
 use crate::isa::{Scope, Term};
 
 /// Stands in a statement for a name that no assembler could read, such as `f(int, int)`.
@@ -27,10 +28,8 @@ bitflags::bitflags! {
         /// The target of a conditional branch.
         const BRANCHED_TO = 1 << 7;
         const LANDING_PAD = 1 << 8;
-        /// Not a label, but set to an expression.
-        const ALIAS = 1 << 9;
         /// An indirect function, whose code only picks the one that callers get.
-        const RESOLVER = 1 << 10;
+        const RESOLVER = 1 << 9;
         /// Any reason to think that execution arrives at it.
         const ENTERED = Self::FUNCTION.bits() | Self::CALLED.bits() | Self::JUMPED_TO.bits() | Self::BRANCHED_TO.bits();
     }
@@ -47,6 +46,7 @@ pub struct Symbols<'a> {
     pub rewritten: String,
     pub list: Vec<Symbol>,
     pub facts: Vec<Facts>,
+    pub grammar: Grammar,
     bindings: HashMap<Cow<'a, str>, Binding>,
     /// For each numeric label, its last definition and its next.
     numeric: HashMap<u64, [Option<SymbolId>; 2]>,
@@ -67,6 +67,7 @@ impl<'a> Symbols<'a> {
             rewritten: String::new(),
             list: Vec::new(),
             facts: Vec::new(),
+            grammar: Grammar::Gnu,
             bindings: HashMap::default(),
             numeric: HashMap::default(),
             here: (0, None),
@@ -106,6 +107,10 @@ impl<'a> Symbols<'a> {
             Some(offset) => &self.rewritten[offset..offset + end - start],
             None => &self.source[start..end],
         }
+    }
+
+    pub fn ids(&self) -> impl Iterator<Item = SymbolId> + use<> {
+        (0..self.list.len() as u32).map(SymbolId)
     }
 
     pub fn name(&self, id: SymbolId) -> &str {
@@ -148,6 +153,14 @@ impl<'a> Symbols<'a> {
     /// The symbol that `name` has stood for so far, or else a new one.
     pub fn intern(&mut self, name: &str) -> SymbolId {
         self.find(name).unwrap_or_else(|| self.rebind(name))
+    }
+
+    /// The symbol for a definition of `name`, which is a new one if there has been another.
+    pub fn undefined(&mut self, name: &str) -> SymbolId {
+        match self.is_defined(name) {
+            true => self.rebind(name),
+            false => self.intern(name),
+        }
     }
 
     pub fn find(&self, name: &str) -> Option<SymbolId> {
@@ -230,6 +243,10 @@ impl<'a> Symbols<'a> {
 }
 
 impl Scope for Symbols<'_> {
+    fn grammar(&self) -> Grammar {
+        self.grammar
+    }
+
     fn resolve(&mut self, name: &str) -> Term {
         self.was_asked = true;
         let special = match name.as_bytes() {

@@ -6,78 +6,20 @@
 mod lengths;
 mod line;
 mod operand;
+mod rows;
+mod signs;
 mod targets;
+mod unaddressed;
 
 use foldhash::{HashMap, HashSet};
 
+pub use signs::{resembles, starts};
+
 use self::line::{Line, Relocation, Row, classify};
-use self::operand::Purpose;
-use super::builder::{Draft, Facts, Placed, Symbols, Task, is_local, is_marker, syntax_of};
+use super::builder::{Draft, Facts, Placed, Task, is_local};
 use super::limits::{self, MAX_STATEMENT};
-use super::misfit;
-use super::words::{first_word, head, names, unversioned};
-use crate::ir::{Architecture, Diagnostic, Error, Result, Severity};
-use crate::isa::{self, Fault};
-
-/// Whether the first lines show a listing. This is asked of every input, so it is quick.
-pub fn starts(text: &str, architecture: Architecture) -> bool {
-    let text = text.trim_ascii_start();
-    if !text.starts_with(|it: char| it.is_ascii_digit())
-        && !head(text, 16).contains(|it: char| it.is_ascii_digit())
-    {
-        return false;
-    }
-    let mut rows = head(text, 400)
-        .lines()
-        .map(|line| classify(line, architecture));
-    match rows.next() {
-        Some(Line::Row(row)) if row.is_certain => true,
-        // Numeric labels do not stand on every line.
-        Some(Line::Row(Row {
-            address: mut last,
-            text,
-            ..
-        })) if !text.is_empty() => {
-            let mut ascends = |address| std::mem::replace(&mut last, address) < address;
-            let mut next = || matches!(rows.next(), Some(Line::Row(it)) if !it.text.is_empty() && ascends(it.address));
-            next() && next()
-        }
-        _ => false,
-    }
-}
-
-/// Whether text that is not assembly has the marks of a listing.
-pub fn resembles(text: &str, architecture: Architecture) -> bool {
-    head(text, 1 << 16)
-        .lines()
-        .any(|line| match classify(line, architecture) {
-            Line::File(_) | Line::Section(_) => true,
-            Line::Header(_) => !line.trim_start().starts_with('<') || !line.contains(" as "),
-            Line::Row(row) => row.is_certain || names_address(row.text, architecture),
-            Line::Other(text) => {
-                let (bytes, statement) = line::split_bytes(text, architecture);
-                names_address(text, architecture)
-                    || bytes.len() > 1
-                        && statement.contains(',')
-                        && statement.starts_with(char::is_alphabetic)
-                    || line.contains(['│', '↑', '↓']) && !line.contains(['#', ';', '/'])
-            }
-            Line::Relocation(_) => true,
-            Line::Range => false,
-        })
-}
-
-/// Whether a statement has an operand such as `40100c <hash+0xc>`.
-fn names_address(text: &str, architecture: Architecture) -> bool {
-    let statement = operand::split_comment(text, architecture).0;
-    operand::find(statement, "", architecture).is_some_and(|it| {
-        // No branch of a RISC reaches so far.
-        it.name.is_some()
-            || architecture != Architecture::X86_64
-                && it.purpose == Purpose::Branch
-                && it.value > Some(1 << 20)
-    })
-}
+use super::words::{head, unversioned};
+use crate::ir::{Diagnostic, Result, Severity};
 
 pub fn read(text: &str, task: Task) -> Result<Draft> {
     if text.len() > 2 * task.max_instructions && task.choice.is_none() {
@@ -193,7 +135,7 @@ impl<'a> Reader<'a> {
             Line::Other(text) => self.other(number, text),
             Line::File(format) => {
                 self.flush(None);
-                self.confirm(format)?;
+                self.is_confirmed |= signs::confirms(format, self.task.architecture)?;
                 self.sections.clear();
             }
             Line::Section(name) => {
@@ -212,30 +154,6 @@ impl<'a> Reader<'a> {
             }
         }
         Ok(())
-    }
-
-    fn confirm(&mut self, format: &str) -> Result<()> {
-        let has = |words: &[&str]| words.iter().any(|word| format.contains(word));
-        let found = match () {
-            () if has(&["x86-64", "x86_64"]) => Architecture::X86_64,
-            () if has(&["aarch64", "arm64", "ARM64"]) => Architecture::AArch64,
-            () if has(&["elf64-littleriscv", "elf64-riscv"]) => Architecture::RiscV64,
-            () if has(&["binary"]) => return Ok(()),
-            () => {
-                let format = head(format, 40);
-                return Err(Error::of_source(format!(
-                    "this lists {format} code, which is not supported"
-                )));
-            }
-        };
-        self.is_confirmed = found == self.task.architecture;
-        match self.is_confirmed {
-            true => Ok(()),
-            false => Err(Error::of_source(misfit::other_architecture(
-                found,
-                self.task.architecture,
-            ))),
-        }
     }
 
     fn space_of(&mut self, section: &'a str) -> u64 {
@@ -267,7 +185,7 @@ impl<'a> Reader<'a> {
         }
         if let Some(entry) = &mut self.entry
             && entry.jump.is_none()
-            && targets::is_call_pair(entry.row.text, row.text)
+            && rows::is_call_pair(entry.row.text, row.text)
         {
             entry.jump = Some((line, row.text));
             return entry.row.bytes.extend(row.bytes);
@@ -310,11 +228,7 @@ impl<'a> Reader<'a> {
             self.is_chosen = choice.picks(name) || self.is_chosen && is_label;
         }
         if self.is_chosen && !self.in_stubs {
-            let id = if symbols.is_defined(name) {
-                symbols.rebind(name)
-            } else {
-                symbols.intern(name)
-            };
+            let id = symbols.undefined(name);
             // A listing does not say which functions others can call.
             if !name.contains(".cold") {
                 symbols.note(id, Facts::GLOBAL);
@@ -324,105 +238,9 @@ impl<'a> Reader<'a> {
         }
     }
 
-    /// A line without an address.
-    fn other(&mut self, line: u32, text: &'a str) {
-        let architecture = self.task.architecture;
-        if text.is_empty() {
-            return;
-        }
-        let comment = match is_marker(text) {
-            true => text,
-            false => operand::split_comment(text, architecture).1,
-        };
-        if is_marker(comment) || text.contains("cyclecast:") {
-            self.flush(None);
-            self.code.builder.line = line;
-            return self.code.builder.comment(comment, self.code.builder.next());
-        }
-        // otool, dumpbin and Compiler Explorer head a function with its name. With source text
-        // between the rows, such a line is as likely a label of that text.
-        if let Some(name) = text.strip_suffix(':').filter(|_| !self.is_confirmed) {
-            let is_name = names(name).next() == Some(0..name.len()) && !name.contains('.')
-                || name.ends_with([')', ']']);
-            let follows_code = self
-                .entry
-                .as_ref()
-                .is_none_or(|entry| entry.line + 2 >= line);
-            if is_name && follows_code && self.header.is_none() && !is_local(name) {
-                self.header = Some(name);
-            } else if !self.has_addresses {
-                self.flush(None);
-                self.code.builder.label(name, true);
-            }
-            return;
-        }
-        let (bytes, statement) = match self.has_addresses {
-            true => (Default::default(), text),
-            false => line::split_bytes(text, architecture),
-        };
-        if self.is_sparse
-            && (statement.is_empty() || !bytes.is_empty() || self.is_instruction(statement))
-        {
-            self.row(
-                line,
-                Row {
-                    bytes,
-                    text: statement,
-                    ..Row::default()
-                },
-            );
-        } else if self.is_chosen && !self.is_confirmed && self.is_instruction(statement) {
-            self.code.builder.line = line;
-            self.code.builder.remark(
-                Severity::Warning,
-                "this line has no address, and is left out",
-            );
-        }
-    }
-
-    /// Tells an instruction, even a faulty one, from source text and titles.
-    fn is_instruction(&self, text: &str) -> bool {
-        let architecture = self.task.architecture;
-        let statement = operand::split_comment(text, architecture).0;
-        let (mnemonic, operands) = first_word(statement);
-        let is_word = mnemonic
-            .bytes()
-            .all(|it| it.is_ascii_alphanumeric() || it == b'.');
-        if !is_word
-            || !mnemonic.starts_with(char::is_alphabetic)
-            || text.ends_with([';', '{'])
-            || operands.contains('=')
-        {
-            return false;
-        }
-        let isa = isa::of(architecture);
-        let syntax = syntax_of(statement).unwrap_or_default();
-        match isa.parse(statement, syntax, &mut Symbols::new(""), &mut Vec::new()) {
-            Ok(()) | Err(Fault::Operands(_)) => true,
-            Err(Fault::Mnemonic(_)) => {
-                let first = names(operands).next().map_or("", |at| &operands[at]);
-                operands.contains('%')
-                    || operands.contains(',') && isa.register_named(first).is_some()
-            }
-        }
-    }
-
-    fn guessed_length(&self, text: &str) -> u8 {
-        let (statement, comment) = operand::split_comment(text, self.task.architecture);
-        match self.task.architecture {
-            Architecture::X86_64 => lengths::of(
-                statement,
-                self.offset,
-                self.address_in(statement, comment).as_ref(),
-            ),
-            Architecture::AArch64 => 4,
-            Architecture::RiscV64 => 0,
-        }
-    }
-
     /// Adds the last row, now that the address of the next is known.
     fn flush(&mut self, next: Option<u64>) {
-        let Some(mut entry) = self.entry.take() else {
+        let Some(entry) = self.entry.take() else {
             return;
         };
         let address = entry.row.address;
@@ -443,18 +261,7 @@ impl<'a> Reader<'a> {
         if self.has_addresses {
             self.add(&entry, length);
         } else {
-            entry.row.address = Some(self.offset);
-            let length = if length == 0 {
-                self.guessed_length(entry.row.text)
-            } else {
-                length
-            };
-            self.add(&entry, length);
-            self.offset += u64::from(if length == 0 {
-                self.code.last_length
-            } else {
-                length
-            });
+            self.add_unaddressed(entry, length);
         }
         let has_gap = distance.is_some_and(|it| it > u64::from(length.max(1)) && (it as i64) > 0);
         if has_gap && !self.is_sparse && self.header.is_none() && self.code.is_reached(None) {

@@ -1,4 +1,4 @@
-//! The reviewed layer over LLVM's descriptors, by the groups of the Arm ARM's encoding index (C4.1).
+//! Our own layer over LLVM's descriptors, by the groups of the Arm ARM's encoding index (C4.1).
 //!
 //! LLVM marks many harmless instructions as having side effects, so that mark is not used. Data
 //! processing never is a barrier, and whatever is not named here among the system instructions is.
@@ -9,7 +9,7 @@ use crate::ir::{
     Access, Comparison, Condition, Control, Instruction, Kind, Operand, Register, RegisterSet,
     Role, Test, Traits, Value,
 };
-use crate::isa::risc::{Modifier, Opcode, Reference, add_operand, bits, signed_bits};
+use crate::isa::risc::{Modifier, Opcode, Reference, add_operand, bits};
 
 const NOP: u32 = 0xd503_201f;
 
@@ -48,20 +48,14 @@ fn is_local_transfer(control: Control) -> bool {
     matches!(control, Control::Jump | Control::Branch(_))
 }
 
-/// The offset that `word` adds to its own address, if it is of a kind that does.
-pub(super) fn relative_offset(word: u32) -> Option<i64> {
-    let words = |low, width| Some(signed_bits(word, low, width) * 4);
-    match word >> 24 {
-        top if top & 0x7c == 0x14 => words(0, 26),
-        top if top & 0x7e == 0x34 || top & 0x3b == 0x18 || top == 0x54 => words(5, 19),
-        top if top & 0x7e == 0x36 => words(5, 14),
-        top if top & 0x7e == 0x74 => words(5, 9),
-        top if top & 0x1f == 0x10 => Some(words(5, 19)? + i64::from(bits(word, 29, 2))),
-        // The returns and authentications that name the place of their `paciasppc`.
-        0x55 => Some(-4 * i64::from(bits(word, 5, 16))),
-        0xf3 if bits(word, 22, 2) == 2 => Some(-4 * i64::from(bits(word, 5, 16))),
-        _ => None,
-    }
+/// Whether `word` adds an offset to its own address.
+pub(super) fn is_relative(word: u32) -> bool {
+    let top = word >> 24;
+    let is_branch = matches!(top & 0x7f, 0x14..=0x17 | 0x34..=0x37 | 0x74 | 0x75) || top == 0x54;
+    let is_literal_or_address = top & 0x3b == 0x18 || top & 0x1f == 0x10;
+    // The returns and authentications that name the place of their `paciasppc`.
+    let is_authentication = top == 0x55 || top == 0xf3 && bits(word, 22, 2) == 2;
+    is_branch || is_literal_or_address || is_authentication
 }
 
 fn trap(it: &mut Instruction) {

@@ -71,8 +71,7 @@ impl Isa for AArch64 {
     }
 
     fn register_named(&self, word: &str) -> Option<Register> {
-        let (kind, number) = registers::parse(word.to_ascii_lowercase().as_bytes())?;
-        Some(registers::storage(kind, number)?.0)
+        risc::register_named::<Self>(word)
     }
 
     fn respell(&self, word: &str, register: Register) -> Option<&'static str> {
@@ -130,7 +129,7 @@ impl Dialect for AArch64 {
     }
 
     fn is_relative(word: u32) -> bool {
-        effects::relative_offset(word).is_some()
+        effects::is_relative(word)
     }
 
     fn canonical(statement: &mut Statement) {

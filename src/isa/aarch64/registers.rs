@@ -7,9 +7,10 @@
 use std::fmt::Write;
 use std::sync::LazyLock;
 
+use super::AArch64;
 use crate::ir::{Bank, Register, RegisterSet};
 use crate::isa::Convention;
-use crate::isa::risc::register_number;
+use crate::isa::risc::{self, register_number};
 
 /// The numbers that statements give to `xzr` and `sp`.
 pub(super) const ZERO: i64 = 31;
@@ -169,7 +170,7 @@ pub(super) fn name(register: Register) -> &'static str {
 }
 
 pub(super) fn respell(word: &str, register: Register) -> Option<&'static str> {
-    let (kind, number) = parse(word.to_ascii_lowercase().as_bytes())?;
+    let (kind, number) = risc::register::<AArch64>(word)?;
     let (old, _) = storage(kind, number)?;
     let is_alike = old.bank() == register.bank() && old != SP && register != SP;
     spelling(kind, register.index()).filter(|_| is_alike)

@@ -1,7 +1,7 @@
 //! Reduces the text of a statement to a [`Statement`], in one pass and without allocating.
 
 use super::{Dialect, Modifier, Reference, Statement, sign_extend};
-use crate::isa::expression::{evaluate_fully, integer, is_name_byte};
+use crate::isa::expression::{evaluate_fully, integer, leading_name};
 use crate::isa::{Fault, Scope};
 
 /// More than the longest register or keyword.
@@ -47,12 +47,8 @@ pub fn lex<D: Dialect>(
 }
 
 pub(super) fn split_mnemonic(text: &str) -> (&str, &str) {
-    let (mnemonic, rest) = text.split_at(word_length(text));
+    let (mnemonic, rest) = leading_name(text);
     (mnemonic, rest.trim_ascii())
-}
-
-fn word_length(text: &str) -> usize {
-    text.bytes().take_while(|&byte| is_name_byte(byte)).count()
 }
 
 struct Lexer<'a> {
@@ -112,7 +108,7 @@ impl Lexer<'_> {
 
     /// Takes a register with its suffix, or a keyword.
     fn word<D: Dialect>(&mut self) -> bool {
-        let (word, rest) = self.rest.split_at(word_length(self.rest));
+        let (word, rest) = leading_name(self.rest);
         let mut buffer = [0; MAX_WORD];
         let Some(word) = lowercase(word, &mut buffer) else {
             return false;
@@ -154,7 +150,7 @@ impl Lexer<'_> {
         let last = register_at::<D>(rest)?.0;
         let (first, end) = (*values.last()?, shape.len());
         if last == first {
-            self.rest = &rest[word_length(rest)..];
+            self.rest = leading_name(rest).1;
             return Some(());
         }
         for step in 1..(last - first).rem_euclid(32) {
@@ -227,11 +223,15 @@ fn lowercase<'a>(word: &str, buffer: &'a mut [u8; MAX_WORD]) -> Option<&'a [u8]>
     Some(lower)
 }
 
+/// The kind and the number of the register that a word names, in any letter case.
+pub(in crate::isa) fn register<D: Dialect>(word: &str) -> Option<(u8, i64)> {
+    D::register(lowercase(word, &mut [0; MAX_WORD])?)
+}
+
 /// The number of the register that `text` starts with, and the text after its name.
 fn register_at<D: Dialect>(text: &str) -> Option<(i64, &str)> {
     let (name, rest) = text.split_at(text.bytes().take_while(u8::is_ascii_alphanumeric).count());
-    let (_, number) = D::register(lowercase(name, &mut [0; MAX_WORD])?)?;
-    Some((number, rest))
+    Some((register::<D>(name)?.1, rest))
 }
 
 /// The parenthesis at the start of `text` holds a base register: `(sp)`.

@@ -25,6 +25,7 @@ pub use spellings::Style;
 pub use statement::{Modifier, Reference, Statement};
 pub use tables::Tables;
 
+pub(super) use lexer::register;
 pub(super) use linear::{assign, relocated, scaled, sum};
 pub(super) use opcodes::{add_operand, instruction, opcode};
 pub(super) use spellings::{assemble, disassemble, spell};
@@ -36,7 +37,7 @@ use crate::ir::{Definition, Diagnostic, Instruction, Program, Register, Severity
 /// Changes a statement into another spelling of the same thing, if it applies.
 pub type Rewrite = fn(&mut Statement) -> Option<()>;
 
-/// The hand-written half of an instruction set.
+/// The half of an instruction set that is not in the tables.
 pub trait Dialect {
     /// The bits of a word that choose its bucket in the tables.
     const KEY: u32;
@@ -111,6 +112,11 @@ fn emit<D: Dialect>(statement: &Statement, out: &mut Vec<Instruction>) -> Option
         });
         once().chain(twice).find_map(|it| D::emit(&it, out))
     })
+}
+
+pub(super) fn register_named<D: Dialect>(word: &str) -> Option<Register> {
+    let (kind, number) = register::<D>(word)?;
+    Some(D::storage(kind, number)?.0)
 }
 
 /// Assemblers take the slip `lw a0, a1` for a load from a symbol, and leave the linker to complain.

@@ -2,7 +2,6 @@
 
 use super::word::*;
 use crate::ir::{Definition, Program, addresses};
-use crate::isa::risc::sign_extend;
 
 const EBREAK: u32 = 0x0010_0073;
 const UNIMP: u32 = 0xc000_1073;
@@ -10,10 +9,6 @@ const UNIMP: u32 = 0xc000_1073;
 /// One of the eight registers that a three-bit field can name.
 fn is_popular(register: u32) -> bool {
     (8..16).contains(&register)
-}
-
-fn is_signed(value: i64, width: u32) -> bool {
-    sign_extend(value, width) == value
 }
 
 pub(super) fn fits(word: u32) -> bool {

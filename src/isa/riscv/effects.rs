@@ -1,4 +1,4 @@
-//! The reviewed layer over LLVM's descriptors, by major opcode. Whatever is not named here is a barrier.
+//! Our own layer over LLVM's descriptors, by major opcode. Whatever is not named here is a barrier.
 
 use std::num::NonZeroU16;
 
@@ -38,10 +38,6 @@ pub(super) fn complete(opcode: &Opcode, reference: Option<Reference>, it: &mut I
     }
 }
 
-pub(super) fn mark_base(opcode: &Opcode, it: &mut Instruction) {
-    opcode.mark_address::<RiscV>(RS1, it);
-}
-
 fn access(opcode: &Opcode, reference: Option<Reference>, it: &mut Instruction) {
     let word = Word(it.encoding);
     let (load, base) = (matches!(word.major(), LOAD | LOAD_FP), register(word.rs1()));
@@ -54,7 +50,7 @@ fn access(opcode: &Opcode, reference: Option<Reference>, it: &mut Instruction) {
         Some(_) => relocated(reference, base),
         None => Some(sum(base, word.immediate())),
     };
-    mark_base(opcode, it);
+    opcode.mark_address::<RiscV>(RS1, it);
     it.kind = if load { Kind::Load } else { Kind::Store };
     it.memory = Some(Access {
         load,
@@ -180,7 +176,7 @@ fn branch(it: &mut Instruction) {
         (_, 0) => Control::IndirectJump,
         _ => Control::IndirectCall,
     };
-    if matches!(it.control, Control::Call | Control::IndirectCall) {
+    if it.control.is_call() {
         it.traits |= Traits::BARRIER;
         // Another link register means millicode, such as `__riscv_save_2`, with a convention of its own.
         if word.rd() != RA as u32 {
@@ -191,7 +187,7 @@ fn branch(it: &mut Instruction) {
 
 fn atomic(opcode: &Opcode, it: &mut Instruction) {
     let word = Word(it.encoding);
-    mark_base(opcode, it);
+    opcode.mark_address::<RiscV>(RS1, it);
     it.traits |= Traits::BARRIER | Traits::ATOMIC;
     it.memory = Some(Access {
         load: opcode.loads && !opcode.name.starts_with("SC_"),

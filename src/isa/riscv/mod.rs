@@ -69,8 +69,7 @@ impl Isa for RiscV {
     }
 
     fn register_named(&self, word: &str) -> Option<Register> {
-        let (kind, number) = registers::parse(word.to_ascii_lowercase().as_bytes())?;
-        Some(registers::storage(kind, number)?.0)
+        risc::register_named::<Self>(word)
     }
 
     fn respell(&self, word: &str, register: Register) -> Option<&'static str> {

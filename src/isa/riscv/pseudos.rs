@@ -1,6 +1,7 @@
 //! Statements that stand for several instructions, or for a compressed one.
 
 use super::registers::{RA, T1};
+use super::word::is_signed;
 use super::{RiscV, compressed, effects};
 use crate::ir::{Instruction, Kind, Traits};
 use crate::isa::risc::{self, Dialect, Modifier, Reference, Statement, Style, sign_extend};
@@ -142,19 +143,18 @@ fn constant(to: i64, value: i64, out: &mut Vec<Instruction>) -> Option<()> {
 
 /// Twelve bits at a time, until `lui` and one addition can form the rest.
 fn steps(mut value: i64) -> Steps {
-    let fits = |value, width| sign_extend(value, width) == value;
     let mut steps = Steps::new();
-    while !fits(value, 32) {
+    while !is_signed(value, 32) {
         let low = sign_extend(value, 12);
         if low != 0 {
             steps.push((b"addi X,X,#", low));
         }
         value = value.wrapping_sub(low);
-        if fits(value, 32) {
+        if is_signed(value, 32) {
             break;
         }
         let mut shift = value.trailing_zeros();
-        if shift > 12 && !fits(value >> shift, 12) && fits(value >> (shift - 12), 32) {
+        if shift > 12 && !is_signed(value >> shift, 12) && is_signed(value >> (shift - 12), 32) {
             shift -= 12;
         }
         steps.push((b"slli X,X,#", shift.into()));
@@ -162,7 +162,7 @@ fn steps(mut value: i64) -> Steps {
     }
     let (low, high) = (sign_extend(value, 12), (value + 0x800) >> 12 & 0xf_ffff);
     if low != 0 || high == 0 {
-        let wraps = !fits(value - low, 32);
+        let wraps = !is_signed(value - low, 32);
         steps.push((if wraps { b"addiw X,X,#" } else { b"addi X,X,#" }, low));
     }
     if high != 0 {

@@ -164,7 +164,7 @@ fn reaching(program: &Program) -> Vec<States> {
 /// The state after an instruction that changes it.
 fn set_by(it: &Instruction) -> Option<States> {
     let word = Word(it.encoding);
-    if matches!(it.control, Control::Call | Control::IndirectCall) {
+    if it.control.is_call() {
         return Some(UNKNOWN);
     }
     word.sets_vector_type().then(|| {

@@ -3,8 +3,7 @@
 use std::num::NonZeroU16;
 
 use super::RiscV;
-use super::effects::mark_base;
-use super::word::{Word, register, value};
+use super::word::{RS1, Word, register, value};
 use crate::ir::{
     Access, Comparison, Condition, Control, Instruction, Kind, Register, RegisterSet, Test, Traits,
     Value,
@@ -61,7 +60,7 @@ fn branch(test: Test, condition: Condition, it: &mut Instruction) {
 
 fn pair(opcode: &Opcode, size: u16, it: &mut Instruction) {
     let (load, offset) = (opcode.loads, first_immediate(it.encoding));
-    mark_base(opcode, it);
+    opcode.mark_address::<RiscV>(RS1, it);
     it.kind = if load { Kind::Load } else { Kind::Store };
     it.memory = Some(Access {
         load,

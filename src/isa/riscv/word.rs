@@ -1,7 +1,7 @@
 //! The fields of a 32-bit instruction, as the ISA manual's base formats lay them out.
 
 use crate::ir::{Register, Value};
-use crate::isa::risc::{bits, signed_bits};
+use crate::isa::risc::{bits, sign_extend, signed_bits};
 
 pub(super) const LOAD: u32 = 0x03;
 pub(super) const LOAD_FP: u32 = 0x07;
@@ -43,6 +43,11 @@ pub(super) fn value(number: u32) -> Value {
     register(number).map_or(Value::Constant(0), Value::Register)
 }
 
+/// Whether a signed field of `width` bits can hold `value`.
+pub(super) fn is_signed(value: i64, width: u32) -> bool {
+    sign_extend(value, width) == value
+}
+
 impl Word {
     pub(super) fn major(self) -> u32 {
         bits(self.0, 0, 7)
@@ -82,7 +87,6 @@ impl Word {
         let sign = signed_bits(self.0, 31, 1);
         match self.major() {
             JAL => sign << 20 | part(12, 8, 12) | part(20, 1, 11) | part(21, 10, 1),
-            CUSTOM_2 => sign << 10 | part(25, 5, 5) | part(8, 4, 1),
             _ => sign << 12 | part(7, 1, 11) | part(25, 6, 5) | part(8, 4, 1),
         }
     }

@@ -1,0 +1,94 @@
+//! What directives say of a name: its kind, or its value.
+
+use super::Reader;
+use crate::input::builder::Facts;
+use crate::input::words::unquote;
+use crate::isa::Syntax;
+use crate::isa::expression::evaluate;
+
+impl Reader<'_> {
+    pub(super) fn declare(&mut self, name: &str, facts: Facts) {
+        let name = self.substitute(name);
+        let id = self.builder.symbols.intern(unquote(&name));
+        self.builder.symbols.note(id, facts);
+    }
+
+    /// `.type NAME, KIND`, or COFF's `.type NUMBER` for the name of the last `.def`.
+    pub(super) fn symbol_type(&mut self, operands: &str) {
+        const COFF_FUNCTION: &str = "32";
+        let Some((name, kind)) = operands.rsplit_once([',', ' ', '\t']) else {
+            if let Some(id) = self.coff_symbol.filter(|_| operands == COFF_FUNCTION) {
+                self.builder.symbols.note(id, Facts::FUNCTION);
+            }
+            return;
+        };
+        let is = |word, constant| kind.contains(word) || kind.ends_with(constant);
+        let facts = match () {
+            () if is("indirect_function", "IFUNC") => Facts::FUNCTION | Facts::RESOLVER,
+            () if is("function", "FUNC") => Facts::FUNCTION,
+            () if is("object", "OBJECT") => Facts::OBJECT,
+            () => return,
+        };
+        self.declare(name.trim_end_matches([',', ' ', '\t']), facts);
+    }
+
+    /// `.set NAME, VALUE`, or `NAME = VALUE`.
+    pub(super) fn assign(&mut self, name: &str, value: &str) {
+        if name == "." {
+            return;
+        }
+        let value = self.substitute(value);
+        if matches!(&*value, "." | ". + 0" | ".+0" | "$") {
+            self.builder.label(name, true);
+            return;
+        }
+        let is_register = value.starts_with('%')
+            || self.builder.syntax != Some(Syntax::Gnu) && self.builder.is_register(&value);
+        if self.builder.is_x86() && is_register {
+            return self.defines.insert(name, &value);
+        }
+        let symbols = &mut self.builder.symbols;
+        match evaluate(&value, symbols).map(|it| (it.symbol, it.offset)) {
+            Ok((None, constant)) => {
+                let was_used = symbols
+                    .find(name)
+                    .is_some_and(|id| symbols.has(id, Facts::NAMED));
+                if was_used {
+                    self.late_constants.push((name.to_owned(), constant));
+                }
+                symbols.set_constant(name, constant);
+            }
+            Ok((Some(target), _)) => {
+                let id = symbols.undefined(name);
+                self.builder.alias(id, target);
+            }
+            // Only a use of the name would need its value, and that is refused.
+            Err(_) => self.defines.insert(name, &value),
+        }
+    }
+
+    /// The value of an expression that must be known here. Otherwise that is a fault.
+    pub(super) fn constant(&mut self, text: &str) -> Option<i64> {
+        let text = self.substitute(text);
+        let message = match evaluate(&text, &mut self.builder.symbols) {
+            Ok(term) => match term.symbol {
+                None => return Some(term.offset),
+                Some(id) => {
+                    let name = self.builder.symbols.name(id);
+                    format!(
+                        "the value of `{name}` is not known here; define it first, as in `.equ {name}, 1`"
+                    )
+                }
+            },
+            Err(fault) => fault.to_string(),
+        };
+        self.builder.fault(message);
+        None
+    }
+
+    /// The value of an expression, if it is a number that is known here.
+    pub(super) fn number(&mut self, text: &str) -> Option<i64> {
+        let term = evaluate(text, &mut self.builder.symbols).ok()?;
+        term.symbol.is_none().then_some(term.offset)
+    }
+}
