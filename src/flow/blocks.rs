@@ -25,22 +25,36 @@ pub(super) fn find(program: &Program, stop: &Stop) -> Result<Flow> {
     let named = named_places(program, &sketches, &pointed_to);
     returning::find(program, &sketches, &named, &mut flow);
     let transfers = cut(program, &sketches, &named, &mut flow);
-    let cases = jump_tables::find(program, &flow, &transfers, addresses, &pointed_to, stop)?;
+    let direct = program.map_indices(transfers.len(), |id| {
+        direct_targets(program, &flow, id, transfers[id])
+    });
+    let is_jump = |&id: &BlockId| {
+        (transfers[id].last()).is_some_and(|it| it.control == Control::IndirectJump)
+    };
+    let jumps = Vec::from_iter((0..transfers.len()).filter(is_jump));
+    let cases = jump_tables::find(
+        program,
+        &flow,
+        &jumps,
+        &direct,
+        addresses,
+        &pointed_to,
+        stop,
+    )?;
     let mut cases = cases.into_iter().peekable();
-    for (id, transfers) in transfers.into_iter().enumerate() {
+    for (id, (taken, onward)) in direct.into_iter().enumerate() {
         stop.check()?;
         let first = flow.edges.len();
         while let Some((_, edge)) = cases.next_if(|&(jump, _)| jump == id) {
             flow.edges.push(edge);
         }
         if flow.edges.len() == first {
-            let (taken, onward) = direct_targets(program, &flow, id, transfers);
             let edge = |way, target| Edge { way, target };
             flow.edges.extend(taken.map(|to| edge(Way::Taken, to)));
             flow.edges.push(edge(Way::Onward, onward));
         }
         flow.blocks[id].edges = first..flow.edges.len();
-        list_calls(program, &mut flow, id, transfers);
+        list_calls(program, &mut flow, id, transfers[id]);
     }
     Ok(flow)
 }
@@ -127,7 +141,7 @@ fn cut<'a>(
 }
 
 /// Where a block's conditional branch goes, if it has one, and where it goes otherwise, tables aside.
-pub(super) fn direct_targets(
+fn direct_targets(
     program: &Program,
     flow: &Flow,
     id: BlockId,

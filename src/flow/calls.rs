@@ -1,6 +1,6 @@
 //! Where calls go, and which function owns each `.cold` part.
 
-use foldhash::{HashMap, HashMapExt};
+use foldhash::HashMap;
 
 use super::sketch::{Sketch, Transfer};
 use super::{Function, FunctionId};
@@ -99,32 +99,44 @@ pub(super) fn is_block_label(program: &Program, symbol: SymbolId) -> bool {
     name.trim_start_matches('.').starts_with("LBB") || name.strip_prefix(".L").is_some_and(numbered)
 }
 
-/// The functions, with each `.cold` part given to its owner. A part that is called stays apart.
+/// The functions, with each `.cold` part given to the one that it is named after. Where the name fits none or
+/// several, a jump to the part decides: a listing shows one alias of a constructor, and demangles all
+/// destructors of a class alike. A part that is called stays apart.
 pub(super) fn with_owners(program: &Program, sketches: &[Sketch]) -> Vec<Function> {
     let name = |id: FunctionId| program.function_name(&program.functions[id]);
-    let stem = |id: FunctionId| hot_part(name(id));
     let ids = 0..program.functions.len();
+    let stems = program.map_indices(ids.len(), |id| hot_part(name(id)));
     let alone = |owner| Function {
         owner,
         ..Function::default()
     };
     let mut functions: Vec<Function> = ids.clone().map(alone).collect();
-    if ids.len() == 1 || ids.clone().all(|id| stem(id).is_none()) {
+    if stems.iter().all(Option::is_none) {
         return functions;
     }
-    let mut by_name = HashMap::with_capacity(ids.len());
-    by_name.extend(ids.clone().map(|id| (name(id), id)));
-    for id in ids {
-        if let Some(&owner) = stem(id).and_then(|stem| by_name.get(&*stem)) {
-            functions[id].owner = owner;
+    let by_name: HashMap<&str, FunctionId> = ids.map(|id| (name(id), id)).collect();
+    for (function, stem) in functions.iter_mut().zip(&stems) {
+        if let Some(&owner) = stem.as_deref().and_then(|stem| by_name.get(stem)) {
+            function.owner = owner;
         }
     }
-    for transfer in sketches.iter().flat_map(|sketch| &sketch.transfers) {
-        if transfer.control == Control::Call
-            && let Callee::Local(id) = transfer.callee
-        {
-            functions[id].owner = id;
+    let mut called = Vec::new();
+    for (from, sketch) in sketches.iter().enumerate() {
+        for transfer in &sketch.transfers {
+            let part = match transfer.callee {
+                Callee::Local(part) if stems[part].is_some() => part,
+                _ => continue,
+            };
+            let owner = &mut functions[part].owner;
+            if transfer.control == Control::Call {
+                called.push(part);
+            } else if stems[from].is_none() && (*owner == part || name(*owner) == name(from)) {
+                *owner = from;
+            }
         }
+    }
+    for part in called {
+        functions[part].owner = part;
     }
     functions
 }

@@ -7,9 +7,7 @@
 
 use foldhash::{HashMap, HashMapExt};
 
-use super::blocks::direct_targets;
 use super::calls::labelled;
-use super::sketch::Transfer;
 use super::{BlockId, Edge, Flow, FunctionId, Target, Way};
 use crate::ir::{
     Control, Definition, Error, Instruction, Kind, Program, Register, RegisterSet, Result, Stop,
@@ -21,20 +19,17 @@ const TRACED: usize = 32;
 /// Every jump of an interpreter may go to every handler, so these edges can grow with the square of the input.
 const MAX_EDGES: usize = 4_000_000;
 
-/// The edges of all indirect jumps that stay in their function, by block. `transfers` are those of each
-/// block, and `addresses` those that the code takes, in order.
+/// The edges of those `jumps` that stay in their function, by block. `direct` has each block's other
+/// targets, and `addresses` are those that the code takes, in order.
 pub(super) fn find<'a>(
     program: &Program,
     flow: &Flow,
-    transfers: &[&[Transfer]],
+    jumps: &[BlockId],
+    direct: &[(Option<Target>, Target)],
     addresses: impl Iterator<Item = &'a (u32, SymbolId)>,
     pointed_to: &[SymbolId],
     stop: &Stop,
 ) -> Result<Vec<(BlockId, Edge)>> {
-    let is_jump = |&id: &BlockId| {
-        (transfers[id].last()).is_some_and(|it| it.control == Control::IndirectJump)
-    };
-    let jumps = Vec::from_iter((0..flow.blocks.len()).filter(is_jump));
     if jumps.is_empty() {
         return Ok(Vec::new());
     }
@@ -43,7 +38,7 @@ pub(super) fn find<'a>(
         (blocks.iter()).for_each(|&id| holds[flow.blocks[id].function] = true);
         holds
     };
-    let has_jump = holders(&jumps);
+    let has_jump = holders(jumps);
     let mut tables = Tables {
         program,
         flow,
@@ -52,7 +47,7 @@ pub(super) fn find<'a>(
     let mut edges = Vec::new();
     let mut unexplained = Vec::new();
     let (mut addresses, mut held) = (addresses.peekable(), [None; Register::COUNT]);
-    for id in jumps {
+    for &id in jumps {
         stop.check()?;
         let block = &flow.blocks[id];
         while let Some(&(index, symbol)) = addresses.next_if(|it| it.0 < block.instructions.end) {
@@ -72,7 +67,7 @@ pub(super) fn find<'a>(
     let is_unexplained = holders(&unexplained);
     let blocks = (0..flow.blocks.len()).filter(|&id| is_unexplained[flow.blocks[id].function]);
     let blocks = Vec::from_iter(blocks);
-    let strays = strays(program, flow, transfers, &blocks, pointed_to, &edges);
+    let strays = strays(program, flow, direct, &blocks, pointed_to, &edges);
     for id in unexplained {
         if let Some(strays) = strays.get(&flow.blocks[id].function)
             && !follows_epilogue(program, flow, id)
@@ -167,7 +162,7 @@ impl Tables<'_> {
 fn strays(
     program: &Program,
     flow: &Flow,
-    transfers: &[&[Transfer]],
+    direct: &[(Option<Target>, Target)],
     blocks: &[BlockId],
     pointed_to: &[SymbolId],
     cases: &[(BlockId, Edge)],
@@ -178,7 +173,7 @@ fn strays(
         if !reached[id] && is_padding(id) {
             continue;
         }
-        let (taken, onward) = direct_targets(program, flow, id, transfers[id]);
+        let (taken, onward) = direct[id];
         for target in taken.into_iter().chain([onward]) {
             if let Target::Block(to) = target {
                 reached[to] = true;

@@ -83,25 +83,24 @@ fn mark_returning(
     fatal: &[bool],
     functions: &mut [Function],
 ) {
-    let starts = program.functions.iter().map(|f| f.instructions.start);
+    let starts = program.functions.iter().enumerate();
+    let starts = starts.map(|(part, function)| Resume::At(part, function.instructions.start));
     let pads = (program.symbols.iter().zip(0..))
         .filter(|(symbol, _)| symbol.landing_pad)
-        .filter_map(|(_, id)| labelled(program, SymbolId(id)));
-    let mut work: Vec<Resume> = starts.chain(pads).map(Resume::At).collect();
+        .filter_map(|(_, id)| labelled(program, SymbolId(id)))
+        .filter_map(|pad| Some(Resume::At(function_at(program, pad)?, pad)));
+    let mut work: Vec<Resume> = starts.chain(pads).collect();
     let mut waiting: Vec<Vec<Resume>> = vec![Vec::new(); functions.len()];
     let mut seen = vec![false; program.instructions.len()];
 
     'work: while let Some(resume) = work.pop() {
-        let start = match resume {
-            Resume::At(start) => start,
+        let (part, start) = match resume {
+            Resume::At(part, start) => (part, start),
             Resume::Return(id) => {
                 functions[id].returns = true;
                 work.append(&mut waiting[id]);
                 continue;
             }
-        };
-        let Some(part) = function_at(program, start) else {
-            continue;
         };
         let (owner, range) = (functions[part].owner, &program.functions[part].instructions);
         if functions[owner].returns {
@@ -122,17 +121,17 @@ fn mark_returning(
             let next = transfer.index + 1;
             match transfer.control {
                 Control::Call | Control::IndirectCall if next == range.end => {}
-                Control::Call | Control::IndirectCall => once_back(Resume::At(next)),
+                Control::Call | Control::IndirectCall => once_back(Resume::At(part, next)),
                 Control::IndirectJump => once_back(leave),
                 Control::Jump | Control::Branch(_) => {
-                    let inside = |&to: &u32| {
-                        range.contains(&to)
-                            || function_at(program, to)
-                                .is_some_and(|id| functions[id].owner == owner)
+                    let inside = |to: u32| {
+                        let own = range.contains(&to).then_some(part);
+                        let part = own.or_else(|| function_at(program, to))?;
+                        (functions[part].owner == owner).then_some(Resume::At(part, to))
                     };
                     let target = transfer.symbol.and_then(|to| labelled(program, to));
-                    match target.filter(inside) {
-                        Some(target) => work.push(Resume::At(target)),
+                    match target.and_then(inside) {
+                        Some(resume) => work.push(resume),
                         None => once_back(leave),
                     }
                 }
@@ -150,7 +149,8 @@ fn mark_returning(
 
 #[derive(Clone, Copy)]
 enum Resume {
-    At(u32),
+    /// An instruction, and the function or `.cold` part that holds it.
+    At(FunctionId, u32),
     Return(FunctionId),
 }
 

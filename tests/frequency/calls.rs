@@ -115,3 +115,15 @@ fn demangled_names_give_the_numbers_of_mangled_ones() {
         );
     }
 }
+
+#[test]
+fn a_cold_part_belongs_to_the_function_that_jumps_to_it() {
+    // A listing names a constructor after either of its aliases.
+    let source = ".globl _ZN1aC1Ev; _ZN1aC1Ev: je _ZN1aC2Ev.cold; ret; \
+                  .type _ZN1aC2Ev.cold,@function; _ZN1aC2Ev.cold: call abort";
+    let report = estimate(source, &equal_odds());
+    assert_eq!(
+        (report.functions.len(), report.functions[0].blocks.len()),
+        (1, 3)
+    );
+}

@@ -2,7 +2,7 @@
 
 use cyclecast::api::Frequency;
 
-use crate::{assert_near, estimate, options};
+use crate::{assert_near, common, estimate, options, text};
 
 fn finite(source: &str) -> Frequency {
     let report = estimate(source, &options("znver3"));
@@ -40,4 +40,22 @@ fn a_nest_of_1000_loops() {
     let report = finite(&format!("f: nop; {nest}ret"));
     assert_eq!(report.max_loop_depth, 1000);
     assert_near(report.functions[0].blocks.last().unwrap().frequency, 1.0);
+}
+
+#[test]
+fn the_report_is_the_same_on_any_number_of_threads() {
+    let function = |at: usize| {
+        let callee = (7 * at + 1) % 300;
+        format!(
+            ".globl f{at}; f{at}: mov ${at},%ecx; .L{at}: mov (%rdi),%rdx; add %rsi,%r8; imul %rdx,%rax; \
+             test %rax,%rax; je .Lskip{at}; call f{callee}; .Lskip{at}: dec %ecx; jne .L{at}; ret; "
+        )
+    };
+    let source = text(&(0..300).map(function).collect::<String>());
+    let [one, several] = [1, 4].map(|count| {
+        let threads = rayon::ThreadPoolBuilder::new().num_threads(count);
+        let analyze = || common::analyze(&source, &common::options("bonnell")).unwrap();
+        serde_json::to_string(&threads.build().unwrap().install(analyze)).unwrap()
+    });
+    assert!(one == several);
 }

@@ -60,7 +60,8 @@ fn machine_code_gets_an_order_without_a_source() {
 
 #[test]
 fn a_function_is_left_out_if_the_cpu_cannot_run_its_cold_part() {
-    let source = "f: je f.cold\nret\ng: ret\nf.cold: shlx %rcx, %rax, %rax\nret\n";
+    let source = ".type f, @function; .type g, @function; .type f.cold, @function\n\
+        f: je f.cold\nret\ng: ret\nf.cold: shlx %rcx, %rax, %rax\nret\n";
     let blocks = schedule(source, &fast("sandybridge")).blocks;
-    assert_eq!(Vec::from_iter(blocks.iter().map(|it| it.first_line)), [3]);
+    assert_eq!(Vec::from_iter(blocks.iter().map(|it| it.first_line)), [4]);
 }
