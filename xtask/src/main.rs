@@ -1,6 +1,7 @@
 //! The project's chores, behind `cargo xtask`.
 
 mod accuracy;
+mod anonymous;
 mod bench;
 mod llvm;
 mod measure;

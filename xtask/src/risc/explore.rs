@@ -8,6 +8,7 @@ use cyclecast::isa::risc::{Pattern, Statement};
 use super::fit::{Fitter, Reader, Reading};
 use super::sets::InstructionSet;
 use super::{single_bits, subsets, with_code};
+use crate::llvm::Target;
 
 /// How many witnesses of one opcode and shape may fail to generalise before it is given up.
 const MAX_FAILURES: usize = 24;
@@ -90,11 +91,17 @@ impl Families {
         Ok(rows)
     }
 
-    /// The opcodes and shapes that were given up, or never explained at all.
-    pub fn unexplained(&self) -> impl Iterator<Item = (usize, String)> {
-        let is_lost = |it: &Family| it.failures >= MAX_FAILURES || it.patterns.is_empty();
-        let lost = self.all.iter().filter(move |(_, family)| is_lost(family));
-        lost.map(|((opcode, shape), _)| (*opcode, String::from_utf8_lossy(shape).into_owned()))
+    /// Prints the opcodes and shapes that were given up, or never explained at all.
+    pub fn report_unexplained(&self, target: &Target) {
+        for ((opcode, shape), family) in &self.all {
+            if family.failures >= MAX_FAILURES || family.patterns.is_empty() {
+                let (shape, name) = (
+                    String::from_utf8_lossy(shape),
+                    &target.opcodes[*opcode].name,
+                );
+                eprintln!("not every `{shape}` of {name} is explained");
+            }
+        }
     }
 }
 

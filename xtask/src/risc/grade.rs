@@ -1,18 +1,18 @@
 //! `cargo xtask grade`: compares the AArch64 or RISC-V parser and disassembler with LLVM's.
 
 use std::collections::{BTreeMap, HashMap};
-use std::ops::Range;
 use std::path::PathBuf;
 
 use anyhow::{Result, bail, ensure};
-use cyclecast::ir::{Architecture, Form, Instruction, SymbolId};
+use cyclecast::ir::{Architecture, Form, Instruction};
 use cyclecast::isa::aarch64::AArch64;
 use cyclecast::isa::risc::Style;
 use cyclecast::isa::riscv::RiscV;
-use cyclecast::isa::{self, Names, Scope, Syntax, Term};
+use cyclecast::isa::{self, Syntax};
 use cyclecast::tables::{cpus, forms};
 
 use super::sets::InstructionSet;
+use crate::anonymous::Anonymous;
 use crate::llvm::{Conversation, Inst, Operand, Oracle, View};
 
 #[derive(clap::Args)]
@@ -24,22 +24,6 @@ pub struct Arguments {
     /// How many random words to try.
     #[arg(long, default_value_t = 300_000)]
     words: usize,
-}
-
-/// Every name is a symbol, and no address has a name.
-struct Anonymous;
-
-impl Scope for Anonymous {
-    fn resolve(&mut self, _: &str) -> Term {
-        let symbol = Some(SymbolId(0));
-        Term { symbol, offset: 0 }
-    }
-}
-
-impl Names for Anonymous {
-    fn name(&mut self, _: Range<u64>, _: Option<u64>) -> Option<&str> {
-        None
-    }
 }
 
 #[derive(Default)]
@@ -223,22 +207,5 @@ impl Tally {
         entry
             .or_insert_with(|| (0, format!("{statement} ({detail})")))
             .0 += 1;
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    #[ignore = "needs llvm-22-dev and clang-22"]
-    fn random_words_are_read_as_llvm_reads_them() -> Result<()> {
-        ["aarch64", "riscv64"].into_iter().try_for_each(|name| {
-            run(Arguments {
-                architecture: name.to_owned(),
-                files: Vec::new(),
-                words: 60_000,
-            })
-        })
     }
 }

@@ -39,12 +39,7 @@ pub fn learn<S: InstructionSet>(
     };
     let mut families = Families::default();
     let rows = families.explore::<S>(&mut read, &mut seeds.to_vec())?;
-    for (opcode, shape) in families.unexplained() {
-        eprintln!(
-            "not every `{shape}` of {} is explained",
-            target.opcodes[opcode].name
-        );
-    }
+    families.report_unexplained(target);
     let mut by_opcode: BTreeMap<usize, Vec<&Row>> = BTreeMap::new();
     for row in &rows {
         by_opcode.entry(row.opcode).or_default().push(row);

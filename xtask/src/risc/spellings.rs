@@ -71,12 +71,7 @@ pub fn learn<S: InstructionSet>(
             ));
         }
     }
-    for (opcode, shape) in families.unexplained() {
-        eprintln!(
-            "not every `{shape}` of {} is explained",
-            target.opcodes[opcode].name
-        );
-    }
+    families.report_unexplained(target);
     let spellings = spellings
         .into_iter()
         .map(|(shape, style, rest)| format!("{shape}\t{}\t{rest}", style.name()));

@@ -70,7 +70,7 @@ fn ask<'a>(oracle: &Oracle, samples: impl Iterator<Item = &'a Sample<'a>>) -> Re
     Ok(lines)
 }
 
-fn bytes(hex: &str) -> Vec<u8> {
+pub fn bytes(hex: &str) -> Vec<u8> {
     (0..hex.len() / 2)
         .flat_map(|at| u8::from_str_radix(&hex[2 * at..][..2], 16))
         .collect()

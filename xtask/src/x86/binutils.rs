@@ -11,6 +11,7 @@ use cyclecast::isa::x86::X86;
 use cyclecast::isa::{Isa, Syntax};
 use cyclecast::machine::Target;
 
+use super::answers;
 use super::product::{disassemble, parse};
 use crate::native::instance::{Choice, Instance, codes, only_computes};
 use crate::output;
@@ -134,10 +135,7 @@ fn bytes_and_text(line: &str) -> Option<(&str, &str)> {
 }
 
 fn compare(hex: &str, text: &str, syntax: Syntax) -> Result<()> {
-    let bytes: Vec<u8> = hex
-        .split(' ')
-        .flat_map(|it| u8::from_str_radix(it, 16))
-        .collect();
+    let bytes = answers::bytes(&hex.replace(' ', ""));
     // GNU lists `wait` and the instruction after it as one.
     let bytes = bytes
         .strip_prefix(&[0x9b])

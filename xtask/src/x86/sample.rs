@@ -9,7 +9,7 @@ use cyclecast::isa::x86::shape::Pattern;
 use cyclecast::isa::x86::statement::{Argument, Marks, Statement};
 
 use super::discover;
-use super::product::Symbols;
+use crate::anonymous::Anonymous;
 use crate::llvm::{Inst, Opcode, Operand, Oracle, Target};
 
 pub struct Sample<'a> {
@@ -98,7 +98,7 @@ pub fn all<'a>(oracle: &Oracle, target: &'a Target) -> Result<Vec<Sample<'a>>> {
 pub fn read(line: &str) -> Result<Statement> {
     let mut statement = Statement::default();
     let arguments = statement.read_head(line)?;
-    let outcome = statement.read_arguments(arguments, Syntax::Intel, &mut Symbols);
+    let outcome = statement.read_arguments(arguments, Syntax::Intel, &mut Anonymous);
     outcome.map_err(|fault| anyhow!("{line}: {fault}"))?;
     Ok(statement)
 }
