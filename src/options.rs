@@ -93,10 +93,7 @@ pub struct Options {
 impl Options {
     /// Whether the source is in a language that a compiler must translate first.
     pub fn is_compiled(&self) -> bool {
-        matches!(
-            self.input,
-            Some(Input::C | Input::Cpp | Input::Rust | Input::LlvmIr)
-        )
+        self.input.is_some_and(Input::is_compiled)
     }
 
     pub fn wants(&self, analysis: Analysis) -> bool {
@@ -150,6 +147,30 @@ choice! {
         Cpp,
         Rust,
         LlvmIr,
+    }
+}
+
+impl Input {
+    pub fn is_compiled(self) -> bool {
+        matches!(self, Self::C | Self::Cpp | Self::Rust | Self::LlvmIr)
+    }
+
+    /// The kinds that a source's content does not reveal, so that the caller or a file's name must.
+    pub fn undetected() -> impl Iterator<Item = Self> {
+        let all = Self::value_variants().iter().copied();
+        all.filter(|input| !matches!(input, Self::Assembly | Self::Object))
+    }
+
+    pub fn extensions(self) -> &'static [&'static str] {
+        match self {
+            Self::Assembly => &["s", "S", "asm"],
+            Self::Hex => &["hex"],
+            Self::Object => &["o"],
+            Self::C => &["c"],
+            Self::Cpp => &["cc", "cpp", "cxx", "C"],
+            Self::Rust => &["rs"],
+            Self::LlvmIr => &["ll"],
+        }
     }
 }
 

@@ -258,13 +258,7 @@ fn a_function_has_no_share_of_the_code_before_its_cold_part() {
 #[test]
 fn controls_never_reach_a_terminal() {
     let fault = [Diagnostic::error(1, HOSTILE)];
-    let fault = render::fault(
-        HOSTILE,
-        "a\x1b[2J".as_bytes(),
-        HOSTILE,
-        &fault,
-        Colour::Plain,
-    );
+    let fault = render::fault(HOSTILE, "a\x1b[2J", HOSTILE, &fault, Colour::Plain);
     let formats = [Format::Text, Format::Markdown, Format::Dot, Format::Folded];
     let outputs = formats.into_iter().flat_map(|it| all_tainted(it, HOSTILE));
     for output in outputs.chain([fault]) {
@@ -370,7 +364,7 @@ fn a_fault_shows_its_line() {
     let faults = [Diagnostic::error(2, "no such thing")];
     let text = render::fault(
         "a.s",
-        b"nop\n\tfrob\r\n",
+        "nop\n\tfrob\r\n",
         "line 2: no such thing",
         &faults,
         Colour::Plain,

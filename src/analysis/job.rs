@@ -13,6 +13,8 @@ use crate::{compile, input, isa};
 pub struct Subject<'source> {
     pub program: Program<'source>,
     pub flow: Flow,
+    /// Its lines count in a disassembly or in a compiler's output.
+    is_translated: bool,
     frequencies: OnceLock<Result<Frequencies>>,
 }
 
@@ -41,13 +43,15 @@ impl<'source> Subject<'source> {
         let architecture = target.cpu.architecture;
         let program = if options.is_compiled() {
             let assembly = compile::to_assembly(source, target.cpu, options, stop)?;
-            input::read(assembly.as_bytes(), architecture, options, stop)?.into_owned()
+            let program = input::read(assembly.as_bytes(), architecture, options, stop);
+            program.map_err(Error::without_lines)?.into_owned()
         } else {
             input::read(source, architecture, options, stop)?
         };
         Ok(Self {
             flow: Flow::of(&program, stop)?,
             program,
+            is_translated: options.is_compiled() || input::is_machine_code(source, options),
             frequencies: OnceLock::new(),
         })
     }
@@ -70,7 +74,10 @@ impl<'source> Subject<'source> {
         (owners.clone()).for_each(|(part, owner)| runnable[owner] &= runnable[part]);
         owners.for_each(|(part, owner)| runnable[part] = runnable[owner]);
         if !refusals.is_empty() && !runnable.contains(&true) {
-            return Err(Error::of_lines(refusals));
+            return Err(match self.is_translated {
+                true => Error::of_lines(refusals).without_lines(),
+                false => Error::of_lines(refusals),
+            });
         }
         diagnostics.append(&mut refusals);
         Ok(Job {

@@ -115,8 +115,9 @@ impl Writer {
         Ok(match (self.format, self.is_one_of_many) {
             (Format::Json, false) => output::json(report),
             (Format::Json, true) => output::json(&Named { file, report }),
-            (Format::Text | Format::Markdown, true) => {
-                format!("==> {file} <==\n\n{}\n", rendered()?)
+            (Format::Text, true) => format!("==> {file} <==\n\n{}\n", rendered()?),
+            (Format::Markdown, true) => {
+                format!("# {}\n\n{}\n", render::markdown_code(file), rendered()?)
             }
             _ => rendered()?,
         })

@@ -42,6 +42,7 @@ pub struct Arguments {
 pub fn run(arguments: Arguments) -> Result<ExitCode, Failure> {
     let colour = arguments.colour.apply();
     let options = files::options_for(&arguments.new, &arguments.request.apply()?);
+    let options = files::options_for(&arguments.old, &options);
     if arguments.old == Path::new("-") && arguments.new == arguments.old {
         return Err(anyhow::anyhow!("standard input can be read only once").into());
     }

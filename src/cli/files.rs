@@ -8,17 +8,6 @@ use anyhow::{Context, ensure};
 
 use crate::options::{Effort, Input, Options};
 
-/// What a folder is searched for when `--input` is not given.
-const ASSEMBLED: &[&str] = &["s", "S", "asm", "o"];
-/// The extensions that say what a file is. Its content tells assembly from an object.
-const EXTENSIONS: &[(Input, &[&str])] = &[
-    (Input::Hex, &["hex"]),
-    (Input::C, &["c"]),
-    (Input::Cpp, &["cc", "cpp", "cxx", "C"]),
-    (Input::Rust, &["rs"]),
-    (Input::LlvmIr, &["ll"]),
-];
-
 /// The options of an analysis, and those that only the command line has.
 #[derive(clap::Args)]
 pub struct Request {
@@ -85,19 +74,19 @@ pub fn name(path: &Path) -> String {
 
 /// The options for one file, whose extension stands in for `--input`.
 pub fn options_for(path: &Path, options: &Options) -> Options {
-    let by_extension = EXTENSIONS
-        .iter()
-        .find(|(_, known)| has_extension(path, known));
+    let by_extension = Input::undetected().find(|input| has_extension(path, input.extensions()));
     Options {
-        input: options.input.or(by_extension.map(|&(input, _)| input)),
+        input: options.input.or(by_extension),
         ..options.clone()
     }
 }
 
 /// The paths as given, with each folder replaced by the sources below it, in order of name.
 pub fn expand(paths: Vec<PathBuf>, input: Option<Input>) -> anyhow::Result<Vec<PathBuf>> {
-    let wanted = EXTENSIONS.iter().find(|&&(each, _)| Some(each) == input);
-    let wanted = wanted.map_or(ASSEMBLED, |&(_, extensions)| extensions);
+    let wanted = match input {
+        Some(input) => input.extensions().to_vec(),
+        None => [Input::Assembly.extensions(), Input::Object.extensions()].concat(),
+    };
     let mut files = Vec::new();
     for path in paths {
         if !path.is_dir() {
@@ -107,7 +96,7 @@ pub fn expand(paths: Vec<PathBuf>, input: Option<Input>) -> anyhow::Result<Vec<P
         let count = files.len();
         for entry in walkdir::WalkDir::new(&path).sort_by_file_name() {
             let file = entry?.into_path();
-            if has_extension(&file, wanted) && file.is_file() {
+            if has_extension(&file, &wanted) && file.is_file() {
                 files.push(file);
             }
         }

@@ -8,6 +8,7 @@ use anyhow::Context;
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
 
 use super::files::Source;
+use crate::input;
 use crate::ir::{Diagnostic, Error};
 use crate::render::{self, Colour};
 
@@ -48,13 +49,16 @@ impl Failure {
             Error::Source {
                 detail,
                 diagnostics,
-            } => Self::new(&source.name, &source.bytes, &detail, &diagnostics),
-            Error::Limit(detail) => Self::new(&source.name, &[], &detail, &[]),
+            } => {
+                let text = input::text_of(&source.bytes);
+                Self::new(&source.name, &text, &detail, &diagnostics)
+            }
+            Error::Limit(detail) => Self::new(&source.name, "", &detail, &[]),
             _ => error.into(),
         }
     }
 
-    fn new(name: &str, source: &[u8], detail: &str, diagnostics: &[Diagnostic]) -> Self {
+    fn new(name: &str, source: &str, detail: &str, diagnostics: &[Diagnostic]) -> Self {
         let colour = colour_of(AutoStream::choice(&io::stderr()));
         Self(render::fault(name, source, detail, diagnostics, colour))
     }
@@ -66,7 +70,7 @@ impl Failure {
 
 impl<E: Into<anyhow::Error>> From<E> for Failure {
     fn from(error: E) -> Self {
-        Self::new("", &[], &format!("{:#}", error.into()), &[])
+        Self::new("", "", &format!("{:#}", error.into()), &[])
     }
 }
 
@@ -81,7 +85,7 @@ pub fn print(bytes: &[u8]) -> anyhow::Result<()> {
 
 /// One line of JSON.
 pub fn json(value: &impl serde::Serialize) -> String {
-    serde_json::to_string(value).expect("answers are plain data") + "\n"
+    render::json(value) + "\n"
 }
 
 /// A bar on a terminal for work that is likely to be long, and otherwise nothing, not even a thread.

@@ -3,6 +3,7 @@
 use std::time::Duration;
 
 use anyhow::{Context, anyhow};
+use ureq::unversioned::multipart::{Form, Part};
 
 use super::files::Source;
 use crate::api::Comparison;
@@ -44,7 +45,7 @@ impl Server {
             .iter()
             .map(|(name, value)| (&**name, value.as_bytes()));
         let sources = [("before", &*old.bytes), ("after", &*new.bytes)];
-        let (media_type, form) = multipart(&Vec::from_iter(settings.chain(sources)));
+        let fields = Vec::from_iter(settings.chain(sources));
 
         let scheme = if server.contains("://") {
             ""
@@ -53,7 +54,7 @@ impl Server {
         };
         let url = format!("{scheme}{}/v1/compare", server.trim_end_matches('/'));
         let (status, answer) = self
-            .post(&url, &media_type, &form)
+            .post(&url, &fields)
             .context("cannot reach the server")?;
         let foreign = || anyhow!("the server answered {status}, but not as cyclecast does");
         if status == 200 {
@@ -68,7 +69,7 @@ impl Server {
         })))
     }
 
-    fn post(&self, url: &str, media_type: &str, body: &[u8]) -> anyhow::Result<(u16, Vec<u8>)> {
+    fn post(&self, url: &str, fields: &[(&str, &[u8])]) -> anyhow::Result<(u16, Vec<u8>)> {
         #[expect(
             deprecated,
             reason = "sqlx brings ring, and a second library slows every start"
@@ -83,11 +84,15 @@ impl Server {
         let agent = config.build().new_agent();
         let mut attempt = 0;
         loop {
-            let mut request = agent.post(url).content_type(media_type);
+            let mut request = agent.post(url);
             if let Some(key) = &self.api_key {
                 request = request.header("authorization", format!("Bearer {key}"));
             }
-            let mut response = request.send(body)?;
+            let mut form = Form::new();
+            for &(name, value) in fields {
+                form = form.part(name, Part::bytes(value));
+            }
+            let mut response = request.send(form)?;
             let status = response.status().as_u16();
             attempt += 1;
             if !matches!(status, 429 | 503) || attempt == ATTEMPTS {
@@ -96,21 +101,4 @@ impl Server {
             std::thread::sleep(Duration::from_millis(500 << attempt));
         }
     }
-}
-
-/// A form's media type and body. A hash of the values cannot occur in them, so it divides them.
-fn multipart(fields: &[(&str, &[u8])]) -> (String, Vec<u8>) {
-    let mut hasher = blake3::Hasher::new();
-    for (_, value) in fields {
-        hasher.update(value);
-    }
-    let boundary = hasher.finalize();
-    let mut body = Vec::new();
-    for (name, value) in fields {
-        let head =
-            format!("--{boundary}\r\nContent-Disposition: form-data; name=\"{name}\"\r\n\r\n");
-        body.extend([head.as_bytes(), value, b"\r\n"].concat());
-    }
-    body.extend(format!("--{boundary}--\r\n").bytes());
-    (format!("multipart/form-data; boundary={boundary}"), body)
 }

@@ -17,6 +17,7 @@ mod words;
 
 pub use demangle::{demangle, hot_part, without_parameters};
 pub use limits::MAX_INSTRUCTIONS;
+pub use text::of as text_of;
 
 use self::builder::{Draft, Task};
 use self::choice::read_chosen;
@@ -41,10 +42,7 @@ pub fn read<'source>(
             .map_or(MAX_INSTRUCTIONS, |it| it.min(MAX_INSTRUCTIONS)),
         stop,
     };
-    if options
-        .input
-        .map_or_else(|| binary::is_object(source), |input| input == Input::Object)
-    {
+    if is_object(source, options) {
         return binary::read(source, function, task);
     }
     let text = text::of(source);
@@ -71,6 +69,15 @@ pub fn read<'source>(
         return Err(Error::of_source(misfit::JOINED_LINES));
     }
     Ok(draft.complete(text))
+}
+
+/// Whether [`read`] takes `source` for an object file or hexadecimal digits.
+pub fn is_machine_code(source: &[u8], options: &Options) -> bool {
+    options.input == Some(Input::Hex) || is_object(source, options)
+}
+
+fn is_object(source: &[u8], options: &Options) -> bool {
+    (options.input).map_or_else(|| binary::is_object(source), |input| input == Input::Object)
 }
 
 fn read_text(text: &str, task: Task) -> Result<Draft> {

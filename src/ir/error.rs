@@ -48,13 +48,29 @@ impl Error {
             diagnostics,
         }
     }
+
+    /// For faults in a disassembly or a compiler's output, which only a report would show the caller.
+    pub fn without_lines(self) -> Self {
+        match self {
+            Self::Source {
+                mut diagnostics, ..
+            } if !diagnostics.is_empty() => {
+                diagnostics.iter_mut().for_each(|it| it.line = 0);
+                Self::Source {
+                    detail: diagnostics[0].message.clone(),
+                    diagnostics,
+                }
+            }
+            other => other,
+        }
+    }
 }
 
 /// A remark on one line of the source.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
 pub struct Diagnostic {
     pub severity: Severity,
-    /// Counts from 1 in the text as sent.
+    /// Counts from 1 in the text as sent; 0 if it concerns no line of that.
     pub line: u32,
     pub message: String,
 }

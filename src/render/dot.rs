@@ -4,7 +4,8 @@
 
 use std::collections::BTreeMap;
 
-use super::overview::{cycles_in_run, statements};
+use super::costs::cycles_in_run;
+use super::overview::statements;
 use super::words::{self, clip, number, percent};
 use super::{Profile, escape};
 use crate::api::{BlockCost, Frequency, FunctionCost, Listing};

@@ -2,6 +2,7 @@
 //!
 //! Names and instructions come from users, so each format passes them through `escape`.
 
+mod costs;
 mod dot;
 mod escape;
 mod folded;
@@ -15,7 +16,7 @@ use clap::ValueEnum;
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
-pub use escape::printable;
+pub use escape::{markdown_code, printable};
 pub use html::{content_security_policy, playground};
 pub use text::{fault, targets};
 
@@ -97,7 +98,7 @@ pub fn comparison(comparison: &Comparison, format: Format, colour: Colour) -> Re
     }
 }
 
-fn json(value: &impl Serialize) -> String {
+pub fn json(value: &impl Serialize) -> String {
     serde_json::to_string(value).expect("wire types have only strings as keys")
 }
 

@@ -26,6 +26,7 @@ fn run(folder: &TempDir, arguments: &str) -> (i32, String, String) {
     let mut command = cyclecast();
     command
         .args(arguments.split(' '))
+        .env("PATH", std::env::var_os("PATH").unwrap())
         .current_dir(folder)
         .stdin(input);
     let done = command.output().unwrap();
@@ -81,6 +82,75 @@ fn errors_show_the_faulty_line_and_exit_with_two() {
         assert_eq!((status, &*printed), (2, ""), "{arguments}");
         assert!(words.iter().all(|word| error.contains(word)), "{error}");
         assert!(!error.contains('\x1b'));
+    }
+}
+
+#[test]
+fn an_error_quotes_the_line_that_is_at_fault_or_none() {
+    let folder = folder();
+    let utf16 = "\u{feff}nop\r\nfrob\r\n".encode_utf16();
+    let utf16: Vec<u8> = utf16.flat_map(u16::to_le_bytes).collect();
+    let frob = ":2: unknown instruction `frob`\n     2 | frob\n";
+    for (name, bytes, rest) in [
+        ("utf16.s", &utf16[..], frob),
+        ("cr.s", b"nop\rfrob\r", frob),
+        (
+            "digit.hex",
+            b"90\nzz\n",
+            ":2: `zz` is not hexadecimal\n     2 | zz\n",
+        ),
+        (
+            "invalid.hex",
+            b"9090\n06\n90\n",
+            ": the bytes at 0x2 (06 90) are no x86-64 instruction\n",
+        ),
+        (
+            "lacking.hex",
+            b"90 62f17c4858c0\n90\n",
+            ": `vaddps %zmm0, %zmm0, %zmm0` needs avx512f, which znver3 lacks\n",
+        ),
+    ] {
+        fs::write(folder.path().join(name), bytes).unwrap();
+        let (.., error) = run(&folder, &format!("analyze {name} -t znver3"));
+        assert_eq!(error, format!("error: {name}{rest}"));
+    }
+}
+
+#[test]
+#[ignore = "needs gcc for x86-64, and Landlock"]
+fn a_fault_in_a_compilers_output_blames_no_line_of_the_source() {
+    let folder = folder();
+    for statement in ["frob", "vaddps %zmm0, %zmm0, %zmm0"] {
+        let source = format!("void f(void) {{ __asm__(\"{statement}\"); }}\n");
+        fs::write(folder.path().join("a.c"), source).unwrap();
+        let (.., error) = run(&folder, "analyze a.c -t znver3 --compiler gcc");
+        assert!(error.starts_with("error: a.c: "), "{error}");
+        assert!(error.contains(statement), "{error}");
+    }
+}
+
+#[test]
+fn the_names_of_files_tell_their_kind() {
+    let folder = folder();
+    fs::create_dir(folder.path().join("mixed")).unwrap();
+    for (name, text) in [
+        ("@all.s", "nop"),
+        ("a.o", "\x7fELF"),
+        ("a.hex", "90"),
+        ("copy", "90"),
+    ] {
+        fs::write(folder.path().join("mixed").join(name), text).unwrap();
+    }
+    let (status, printed, _) = run(
+        &folder,
+        "analyze mixed -t znver3 --input assembly -f markdown",
+    );
+    assert!(
+        status == 0 && printed.starts_with("# `mixed/@all.s`\n"),
+        "{printed}"
+    );
+    for files in ["mixed/a.hex mixed/copy", "mixed/copy mixed/a.hex"] {
+        assert_eq!(run(&folder, &format!("compare {files} -t znver3")).0, 0);
     }
 }
 

@@ -9,7 +9,7 @@ use super::operands::{Operands, paired_call};
 use crate::input::builder::{Facts, Placed, Statement, Task};
 use crate::input::limits::{self, MAX_TEXT};
 use crate::input::words::first_bytes;
-use crate::ir::{Architecture, Diagnostic, Program, Result, SymbolId};
+use crate::ir::{Architecture, Diagnostic, Error, Program, Result, SymbolId};
 use crate::isa::{self, Names, Syntax};
 
 pub struct Disassembly<'a> {
@@ -51,7 +51,8 @@ impl<'a> Disassembly<'a> {
         for section in image.sections.iter().filter(|it| it.role == Role::Code) {
             disassembly.section(section)?;
         }
-        let draft = disassembly.parse()?.finish()?;
+        let draft = disassembly.parse().and_then(|code| code.finish());
+        let draft = draft.map_err(Error::without_lines)?;
         Ok(draft.complete(disassembly.text.into()))
     }
 

@@ -4,8 +4,9 @@
 
 use serde::Serialize;
 
-use super::assets::Example;
+use super::assets::{EXAMPLES, Example};
 use crate::api::{Comparison, FunctionCost, Listing, Region, Rule, TargetResult};
+use crate::options::Input;
 use crate::render::overview::{Overview, Remark, Row};
 use crate::render::words;
 
@@ -32,7 +33,17 @@ pub enum Data<'a> {
     },
     Playground {
         examples: &'a [Example],
+        languages: Vec<Language>,
     },
+}
+
+/// A kind of input that the playground must ask for by name.
+#[derive(Serialize)]
+pub struct Language {
+    input: Input,
+    title: &'static str,
+    extensions: &'static [&'static str],
+    is_compiled: bool,
 }
 
 /// A result, less the details of cheap code. Its schedule has only faster blocks, the best first.
@@ -60,6 +71,31 @@ impl<'a> Data<'a> {
             remarks: &overview.remarks,
             rules: rules(&report.results),
         }
+    }
+
+    pub fn playground() -> Self {
+        let language = |input: Input| Language {
+            input,
+            title: title(input),
+            extensions: input.extensions(),
+            is_compiled: input.is_compiled(),
+        };
+        Self::Playground {
+            examples: EXAMPLES,
+            languages: Input::undetected().map(language).collect(),
+        }
+    }
+}
+
+fn title(input: Input) -> &'static str {
+    match input {
+        Input::Assembly => "Assembly",
+        Input::Hex => "Hexadecimal",
+        Input::Object => "Object",
+        Input::C => "C",
+        Input::Cpp => "C++",
+        Input::Rust => "Rust",
+        Input::LlvmIr => "LLVM IR",
     }
 }
 

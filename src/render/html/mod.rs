@@ -5,8 +5,6 @@ mod data;
 
 use std::sync::LazyLock;
 
-use serde::Serialize;
-
 use super::overview::Overview;
 use super::{Colour, escape, json, text};
 use crate::api::{Comparison, Report};
@@ -21,9 +19,7 @@ pub fn content_security_policy() -> &'static str {
 
 pub fn playground() -> &'static str {
     static PAGE: LazyLock<String> = LazyLock::new(|| {
-        let data = Data::Playground {
-            examples: assets::EXAMPLES,
-        };
+        let data = Data::playground();
         let plain = "The playground needs JavaScript; the API at /v1/analyze does not.";
         page("cyclecast", content_security_policy(), &data, plain)
     });
@@ -54,7 +50,7 @@ fn policy(peers: &str) -> String {
 }
 
 /// `plain` is shown where scripts are off.
-fn page(title: &str, policy: &str, data: &impl Serialize, plain: &str) -> String {
+fn page(title: &str, policy: &str, data: &Data, plain: &str) -> String {
     format!(
         include_str!("page.html"),
         title = escape::html(title),

@@ -1,14 +1,14 @@
 //! An error in a source, with the faulty lines.
 
-use super::page::{BOLD, DIM, PLAIN, Page, RED, WIDTH};
+use super::page::{BOLD, DIM, PLAIN, Page, RED};
 use crate::ir::Diagnostic;
 use crate::render::Colour;
-use crate::render::words::{self, clip};
+use crate::render::words;
 
 /// `source` is what the diagnostics' lines count in.
 pub fn fault(
     file: &str,
-    source: &[u8],
+    source: &str,
     detail: &str,
     diagnostics: &[Diagnostic],
     colour: Colour,
@@ -19,18 +19,17 @@ pub fn fault(
         let separator = if file.is_empty() { "" } else { ": " };
         page.paragraph(error, (BOLD, &format!("{file}{separator}{detail}")));
     }
-    let is_text = !source.contains(&0);
     for diagnostic in diagnostics {
+        let (line, message) = (diagnostic.line, &diagnostic.message);
         let label = format!("{}: ", words::severity(diagnostic.severity));
-        let message = format!("{file}:{}: {}", diagnostic.line, diagnostic.message);
+        let message = match line {
+            0 => format!("{file}: {message}"),
+            _ => format!("{file}:{line}: {message}"),
+        };
         page.paragraph((error.0, &label), (BOLD, &message));
-        let index = (diagnostic.line as usize)
-            .checked_sub(1)
-            .filter(|_| is_text);
-        if let Some(line) = index.and_then(|it| source.split(|&byte| byte == b'\n').nth(it)) {
-            let line = String::from_utf8_lossy(line);
-            let number = format!("{:>6} | ", diagnostic.line);
-            page.line(&[(DIM, &number), (PLAIN, &clip(line.trim(), WIDTH))]);
+        let index = (line as usize).checked_sub(1);
+        if let Some(text) = index.and_then(|it| source.lines().nth(it)) {
+            page.line(&[(DIM, &format!("{line:>6} | ")), (PLAIN, text.trim())]);
         }
     }
     page.finish()

@@ -3,7 +3,8 @@
 use super::page::{CYAN, DIM, PLAIN, Page, Table, YELLOW, left, right};
 use super::{SEE_ALL, SEE_ONE};
 use crate::api::{BlockCost, Frequency, FunctionCost};
-use crate::render::overview::{Costs, Overview, cycles_in_run};
+use crate::render::costs::{Costs, cycles_in_run};
+use crate::render::overview::Overview;
 use crate::render::words::{self, count, number, percent};
 
 const MAX_FUNCTIONS: usize = 3;

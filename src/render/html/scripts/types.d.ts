@@ -63,7 +63,6 @@ interface Region extends Lines {
   bottleneck_kind: string;
   instruction_count: number;
   slots: number;
-  instructions_per_cycle: number;
   explanation?: Explanation;
   run?: Run;
 }
@@ -209,6 +208,7 @@ interface Version extends Lines {
 interface PlaygroundData {
   page: "playground";
   examples: Example[];
+  languages: { input: string; title: string; extensions: string[]; is_compiled: boolean }[];
 }
 
 interface Example {

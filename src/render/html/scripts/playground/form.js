@@ -7,18 +7,6 @@ import { editor } from "./editor.js";
 /** A larger file is sent as it is, since a text area would crawl. */
 const MAX_EDITED_BYTES = 1e6;
 
-/** @type {Record<string, string>} */
-const INPUT_BY_EXTENSION = {
-  c: "c",
-  cc: "cpp",
-  cpp: "cpp",
-  cxx: "cpp",
-  rs: "rust",
-  ll: "llvm-ir",
-  hex: "hex",
-};
-const COMPILED_INPUTS = ["c", "cpp", "rust", "llvm-ir"];
-
 /** @param {string} name @param {Record<string, string>} titles By value; the default is "". */
 function choice(name, titles) {
   const options = Object.entries(titles).map(([value, title]) =>
@@ -32,8 +20,8 @@ function field(title, control) {
   return h("label", "field", h("span", {}, title), control);
 }
 
-/** @param {Example[]} examples @param {() => void} submit */
-export function requestForm(examples, submit) {
+/** @param {PlaygroundData} data @param {() => void} submit */
+export function requestForm({ examples, languages }, submit) {
   /** @type {File | undefined} */
   let attached;
   const code = editor();
@@ -45,11 +33,7 @@ export function requestForm(examples, submit) {
   });
   const input = choice("input", {
     "": "Assembly or object",
-    hex: "Hexadecimal",
-    c: "C",
-    cpp: "C++",
-    rust: "Rust",
-    "llvm-ir": "LLVM IR",
+    ...Object.fromEntries(languages.map((it) => [it.input, it.title])),
   });
   const optimize = choice("optimize", { o0: "-O0", o1: "-O1", "": "-O2", o3: "-O3", os: "-Os" });
   const effort = choice("effort", { "": "Fast", best: "Best" });
@@ -61,7 +45,7 @@ export function requestForm(examples, submit) {
     hidden: true,
     onchange: () => open(chooser.files?.[0]),
   });
-  const isCompiled = () => COMPILED_INPUTS.includes(input.value);
+  const isCompiled = () => languages.some((it) => it.input === input.value && it.is_compiled);
 
   /** @param {string} language @param {string | File} source */
   function load(language, source) {
@@ -90,10 +74,10 @@ export function requestForm(examples, submit) {
     if (!file) return;
     const text = file.size <= MAX_EDITED_BYTES && (await file.text());
     example.value = chooser.value = "";
-    load(
-      INPUT_BY_EXTENSION[file.name.split(".").pop() ?? ""] ?? "",
-      text && !text.includes("\0") ? text : file,
+    const named = languages.find((it) =>
+      it.extensions.some((end) => file.name.endsWith(`.${end}`)),
     );
+    load(named?.input ?? "", text && !text.includes("\0") ? text : file);
     submit();
   }
 

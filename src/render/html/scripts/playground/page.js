@@ -7,8 +7,8 @@ import { Refusal, curlCommand, fetchReport, fetchTargets, needsKey, reportLink }
 import { requestForm } from "./form.js";
 
 /** @param {PlaygroundData} data */
-export function playgroundPage({ examples }) {
-  const form = requestForm(examples, analyze);
+export function playgroundPage(data) {
+  const form = requestForm(data, analyze);
   const keyHint = h(
     "p",
     { id: "key-hint", class: "aside", hidden: true },
@@ -70,8 +70,10 @@ export function playgroundPage({ examples }) {
       h(
         "p",
         {},
-        h("button", { class: "link", onclick: () => form.code.select(line) }, `line ${line}`),
-        ": ",
+        line > 0 && [
+          h("button", { class: "link", onclick: () => form.code.select(line) }, `line ${line}`),
+          ": ",
+        ],
         prose(message),
       ),
     );
@@ -81,6 +83,6 @@ export function playgroundPage({ examples }) {
 
   needsKey().then((needed) => (keyHint.hidden = !needed), complain);
   fetchTargets().then(form.cpus.offer, complain);
-  form.showExample(examples[0]);
+  form.showExample(data.examples[0]);
   return [form.element, keyHint, status, answer];
 }
