@@ -16,9 +16,12 @@ const QUEUE: usize = 256;
 const MAX_HEALTH_LATENCY: Duration = Duration::from_millis(50);
 /// How far the peak of the last third may be above that of the middle one. Caches fill in the first.
 const MAX_GROWTH: f64 = 1.15;
+/// A shorter run has not filled the caches, nor perhaps the queues.
+const SECONDS_TO_SETTLE: u64 = 60;
 
 #[derive(clap::Args)]
 pub struct Arguments {
+    /// Under a minute, only the answers are judged.
     #[arg(long, default_value_t = 600, value_parser = clap::value_parser!(u64).range(3..))]
     seconds: u64,
     /// An optimised build.
@@ -80,10 +83,14 @@ pub fn run(arguments: Arguments) -> Result<()> {
     );
 
     ensure!(statuses.contains_key("200"), "nothing was analysed");
-    ensure!(statuses.contains_key("503"), "it was not overloaded");
     ensure!(!statuses.contains_key("500"), "some requests failed");
-    ensure!(!report.contains("Socket errors"), "connections broke");
     ensure!(database_errors == 0, "the database failed");
+    if arguments.seconds < SECONDS_TO_SETTLE {
+        println!("too short a run to judge overload, connections, latency and memory");
+        return Ok(());
+    }
+    ensure!(statuses.contains_key("503"), "it was not overloaded");
+    ensure!(!report.contains("Socket errors"), "connections broke");
     ensure!(health < MAX_HEALTH_LATENCY, "/healthz was slow");
     let is_flat =
         matches!(peaks[..], [_, middle, last] if last as f64 <= MAX_GROWTH * middle as f64);

@@ -6,7 +6,7 @@ use std::fs;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 use serde::{Deserialize, Serialize};
 use wildmatch::WildMatch;
 
@@ -60,11 +60,17 @@ struct Program {
     driver: String,
 }
 
-/// Every build, from `target/train` where it is there already.
-pub fn load() -> Result<Vec<Build>> {
+/// The builds of every program or of `only` some, from `target/train` where they are there already.
+pub fn load(only: &[String]) -> Result<Vec<Build>> {
     let manifest = fs::read_to_string(drivers().join("manifest.json"))?;
     let mut builds = Vec::new();
-    for program in serde_json::from_str::<Vec<Program>>(&manifest)? {
+    let mut programs: Vec<Program> = serde_json::from_str(&manifest)?;
+    programs.retain(|program| only.is_empty() || only.contains(&program.name));
+    ensure!(
+        programs.len() >= only.len(),
+        "the manifest lacks some of {only:?}"
+    );
+    for program in programs {
         let gcc = ALSO_WITH_GCC.contains(&&*program.name).then_some("gcc");
         for compiler in [CLANG].into_iter().chain(gcc) {
             let build = cached(&program, compiler);

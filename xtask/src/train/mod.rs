@@ -23,10 +23,13 @@ pub struct Arguments {
     /// Leave the programs out in this many groups, which is quicker than one by one.
     #[arg(long, requires = "judge", value_parser = clap::value_parser!(u8).range(2..))]
     folds: Option<u8>,
+    /// Use only these programs, to try the method quickly.
+    #[arg(long, requires = "judge", num_args = 2..)]
+    only: Vec<String>,
 }
 
 pub fn run(arguments: Arguments) -> Result<()> {
-    let builds = corpus::load()?;
+    let builds = corpus::load(&arguments.only)?;
     let lessons: Vec<Lesson> = builds.iter().map(Lesson::of).collect::<Result<_>>()?;
     if arguments.judge {
         return judge(&lessons, arguments.folds.unwrap_or(u8::MAX).into());
