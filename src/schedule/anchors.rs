@@ -126,9 +126,8 @@ fn counts_bytes(program: &Program, instruction: &Instruction, names_code: bool) 
         instruction.memory.map(|access| access.address),
         instruction.arithmetic.map(|arithmetic| arithmetic.value),
     ];
-    // The target of such a branch is named after the branch, or after its distance.
+    // The target of such a branch is named after its distance.
     let name = program.symbol(symbol).name;
-    name == instruction.text
-        || matches!(program.text(name).as_bytes(), [b'.', b'+' | b'-', ..])
+    matches!(program.text(name).as_bytes(), [b'.', b'+' | b'-', ..])
         || (names_code && (sums.iter().flatten()).any(|sum| sum.symbolic && sum.offset != 0))
 }

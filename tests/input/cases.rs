@@ -154,6 +154,23 @@ fn what_is_assumed_or_doubtful_is_said() {
 }
 
 #[test]
+fn a_refusal_names_its_cause() {
+    for (source, words) in [
+        (
+            "#if !defined(A) && defined(B)\nnop\n#endif\n",
+            "`A`, `B` are taken to be undefined",
+        ),
+        (
+            "f:\n// 10: 48 01 d8  add %rbx,%rax\nfrob %rax\n",
+            "line 3: unknown instruction",
+        ),
+    ] {
+        let message = read(source, Architecture::X86_64).unwrap_err().to_string();
+        assert!(message.contains(words), "{message}");
+    }
+}
+
+#[test]
 fn a_distance_that_depends_on_compression_is_doubted() {
     let said = |step: &str| {
         let source = format!("li a2, 0\nli a1, 9\n{step}\n{step}\nbnez a1, .-8\n");

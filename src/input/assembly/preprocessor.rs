@@ -68,21 +68,26 @@ impl Reader<'_> {
 
     /// A name that a build would define on the command line changes which code is read.
     fn note_undefined(&mut self, directive: &str, condition: &str) {
-        let mut words = names(condition).map(|at| &condition[at]);
+        if !directive.ends_with("def") && !condition.contains("defined") {
+            return;
+        }
         let is_missing = |word: &&str| {
             *word != "defined"
                 && !word.starts_with(|it: char| it.is_ascii_digit())
                 && !self.is_defined(word)
         };
-        if let Some(name) = words
-            .find(is_missing)
-            .filter(|_| directive.ends_with("def") || condition.contains("defined"))
-        {
-            self.builder.remark(
-                Severity::Note,
-                format!("`{name}` is taken to be undefined; `#define` it if it is not"),
-            );
-        }
+        let words = names(condition).map(|at| &condition[at]);
+        let mut missing: Vec<_> = words.filter(is_missing).collect();
+        missing.dedup();
+        let message = match &missing[..] {
+            [] => return,
+            [name] => format!("`{name}` is taken to be undefined; `#define` it if it is not"),
+            names => format!(
+                "`{}` are taken to be undefined; `#define` any that is not",
+                names.join("`, `")
+            ),
+        };
+        self.builder.remark(Severity::Note, message);
     }
 
     /// A condition with each `defined(NAME)` worked out. A name that this has found to be undefined

@@ -417,7 +417,10 @@ impl<'a> Builder<'a> {
         if self.instructions.is_empty() {
             const EMPTY: &str = "the input holds no instructions";
             if !self.is_compiled || self.task.choice.is_some() {
-                return Err(Error::of_source(EMPTY));
+                return Err(Error::of_source(match self.remarks.first() {
+                    Some(cause) => format!("{EMPTY}; on line {}, {}", cause.line, cause.message),
+                    None => EMPTY.to_owned(),
+                }));
             }
             self.remark_on(1, Severity::Warning, EMPTY);
         }

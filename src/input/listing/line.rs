@@ -85,6 +85,10 @@ pub fn classify(line: &str, architecture: Architecture) -> Line<'_> {
     {
         return row;
     }
+    // A comment may quote a row, and its slashes would pass for drawn jumps.
+    if first.starts_with("//") || first.starts_with("/*") {
+        return Line::Other(line.trim_ascii());
+    }
     let (rest, has_samples) = without_samples(line);
     let mut rest = rest.trim_ascii_end().trim_end_matches(['│', ' ']);
     if rest.ends_with([')', ':'])
