@@ -1,7 +1,11 @@
-//! Expressions as the GNU assembler reads them, with the literals of MSVC and NASM besides.
+//! Expressions, as assemblers and the C preprocessor evaluate them.
 //!
 //! Arithmetic wraps at 64 bits. Where only a linker knows the value, as in `.L3-.L2`, the result
 //! keeps the first symbol, which is what a jump table needs, and is marked as inexact.
+
+mod literals;
+
+pub use literals::integer;
 
 use super::{Fault, Scope, Term};
 
@@ -77,14 +81,6 @@ pub fn evaluate_fully(text: &str, scope: &mut dyn Scope) -> Result<Evaluation, F
         Some(_) => Err(Flaw::Syntax),
     });
     whole.map_err(|flaw| Fault::Operands(format!("`{}` {flaw}", text.trim())))
-}
-
-/// The value of `text` if it is just one number, with or without a minus sign.
-pub fn integer(text: &str) -> Option<i64> {
-    match text.strip_prefix('-') {
-        Some(digits) => literal(digits).map(i64::wrapping_neg),
-        None => literal(text),
-    }
 }
 
 /// Whether a symbol's name may hold this byte.
@@ -214,7 +210,11 @@ impl Parser<'_> {
 
     fn atom(&mut self, first: u8) -> Result<Evaluation, Flaw> {
         match first {
-            b'\'' => self.characters().map(constant),
+            b'\'' => {
+                let (value, rest) = literals::characters(&self.rest[1..]).ok_or(Flaw::Syntax)?;
+                self.rest = rest;
+                Ok(constant(value))
+            }
             b'"' => {
                 let (name, rest) = self.rest[1..].split_once('"').ok_or(Flaw::Syntax)?;
                 self.rest = rest;
@@ -238,7 +238,7 @@ impl Parser<'_> {
         let term = if name.is_empty() {
             return Err(Flaw::Syntax);
         } else if first.is_ascii_digit() && !is_local_reference(name) {
-            constant(literal(name).ok_or(Flaw::Number)?).term
+            constant(integer(name).ok_or(Flaw::Number)?).term
         } else {
             self.scope.resolve(name)
         };
@@ -247,23 +247,6 @@ impl Parser<'_> {
             modifier,
             inexact: false,
         })
-    }
-
-    /// `'a'`, GNU's `'a` and `'\n'`, or NASM's `'ab'`, whose first character is the lowest byte.
-    fn characters(&mut self) -> Result<i64, Flaw> {
-        let body = &self.rest[1..];
-        let word = body.bytes().take_while(u8::is_ascii_alphanumeric).count();
-        let (value, length) = match *body.as_bytes() {
-            [b'\\', escaped @ ..0x80, ..] => (i64::from(unescape(escaped)), 2),
-            _ if (2..=8).contains(&word) && body[word..].starts_with('\'') => {
-                let bytes = body[..word].bytes().rev();
-                (bytes.fold(0, |sum, it| sum << 8 | i64::from(it)), word)
-            }
-            [byte @ ..0x80, ..] => (i64::from(byte), 1),
-            _ => return Err(Flaw::Syntax),
-        };
-        self.rest = body[length..].strip_prefix('\'').unwrap_or(&body[length..]);
-        Ok(value)
     }
 }
 
@@ -316,39 +299,6 @@ fn modifier(word: &str) -> Option<&'static str> {
 fn is_local_reference(word: &str) -> bool {
     word.strip_suffix(['b', 'f', '$'])
         .is_some_and(|digits| digits.bytes().all(|it| it.is_ascii_digit()))
-}
-
-fn literal(word: &str) -> Option<i64> {
-    let (radix, digits) = match word.as_bytes() {
-        [b'0', b'x' | b'X', digits @ ..] => (16, digits),
-        whole @ [b'0'..=b'9', .., b'h' | b'H'] => (16, &whole[..whole.len() - 1]),
-        [b'0', b'b' | b'B', digits @ ..] => (2, digits),
-        [b'0', b'o' | b'O', digits @ ..] => (8, digits),
-        digits @ [b'0', ..] => (8, digits),
-        digits @ [b'1'..=b'9', ..] => (10, digits),
-        _ => return None,
-    };
-    // C's suffixes arrive through the preprocessor.
-    let is_digit = |byte: &u8| !b"uUlL".contains(byte);
-    let digits = &digits[..=digits.iter().rposition(is_digit)?];
-    let mut value = 0u64;
-    for &byte in digits.iter().filter(|&&it| it != b'_') {
-        let digit = char::from(byte).to_digit(radix)?;
-        value = value.checked_mul(radix.into())?.checked_add(digit.into())?;
-    }
-    Some(value as i64)
-}
-
-fn unescape(byte: u8) -> u8 {
-    match byte {
-        b'0' => 0,
-        b'b' => 8,
-        b'f' => 12,
-        b'n' => b'\n',
-        b'r' => b'\r',
-        b't' => b'\t',
-        other => other,
-    }
 }
 
 #[cfg(test)]
