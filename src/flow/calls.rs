@@ -120,6 +120,9 @@ pub(super) fn with_owners(program: &Program, sketches: &[Sketch]) -> Vec<Functio
             function.owner = owner;
         }
     }
+    // LLVM's listings may add ` (.localalias)`.
+    let bare = |id: FunctionId| name(id).trim_end_matches(" (.localalias)");
+    let are_namesakes = |one, other| bare(one) == bare(other);
     let mut called = Vec::new();
     for (from, sketch) in sketches.iter().enumerate() {
         for transfer in &sketch.transfers {
@@ -130,7 +133,7 @@ pub(super) fn with_owners(program: &Program, sketches: &[Sketch]) -> Vec<Functio
             let owner = &mut functions[part].owner;
             if transfer.control == Control::Call {
                 called.push(part);
-            } else if stems[from].is_none() && (*owner == part || name(*owner) == name(from)) {
+            } else if stems[from].is_none() && (*owner == part || are_namesakes(*owner, from)) {
                 *owner = from;
             }
         }

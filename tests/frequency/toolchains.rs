@@ -116,3 +116,35 @@ fn the_shapes_of_rust() {
         assert_near(calls(&report, "checked", "work"), 1.0);
     }
 }
+
+#[test]
+#[ignore = "needs g++ and objdump on x86-64"]
+fn an_object_and_its_listings_agree_on_cpp() {
+    let folder = tempfile::tempdir().unwrap();
+    let source = "void *get(int), note_error();\n\
+        struct A { void *p; A(int); virtual ~A(); };\n\
+        [[gnu::noipa]] A::A(int n) : p(get(n)) { if (n > 99) throw n; }\n\
+        [[gnu::noipa]] A::~A() { if (p) operator delete(p); }\n\
+        void run(int n) { A a(n); if (!a.p) note_error(); }";
+    std::fs::write(folder.path().join("a.cpp"), source).unwrap();
+    let script = "g++ -O2 -c a.cpp && objdump -dr a.o > mangled && objdump -drC a.o > demangled";
+    common::output(Command::new("sh").args(["-c", script]).current_dir(&folder));
+    let [object, mangled, demangled] = ["a.o", "mangled", "demangled"].map(|name| {
+        let source = std::fs::read(folder.path().join(name)).unwrap();
+        let report = common::analyze(source, &options("znver3"))
+            .unwrap()
+            .frequency
+            .unwrap();
+        let calls =
+            (report.functions.iter()).map(|it| (it.frequency, it.entry_point, it.recursive));
+        let blocks = report.functions.iter().flat_map(|it| &it.blocks);
+        (
+            Vec::from_iter(calls),
+            Vec::from_iter(blocks.map(|it| it.frequency)),
+        )
+    });
+    assert_eq!(demangled, mangled);
+    // The odds differ a little, since only the object has the table that points to the destructors.
+    assert_eq!((&mangled.0, mangled.1.len()), (&object.0, object.1.len()));
+    assert_eq!(object.0.len(), 4);
+}

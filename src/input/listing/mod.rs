@@ -3,6 +3,7 @@
 //! The text of an instruction is what counts. Its bytes give its length, and are decoded only where
 //! the text leaves something out: a relocation, or an instruction that the lister did not know.
 
+mod aliases;
 mod lengths;
 mod line;
 mod operand;
@@ -68,6 +69,7 @@ pub fn read(text: &str, task: Task) -> Result<Draft> {
     reader.code.builder.is_compiled = reader.is_confirmed;
     reader.code.lengths_are_guessed = !has_addresses;
     reader.code.report(reader.abandoned)?;
+    aliases::resolve(&mut reader.code.builder.symbols);
     reader.code.finish()
 }
 
@@ -228,7 +230,11 @@ impl<'a> Reader<'a> {
             self.is_chosen = choice.picks(name) || self.is_chosen && is_label;
         }
         if self.is_chosen && !self.in_stubs {
-            let id = symbols.undefined(name);
+            // Demangled, the destructor that also deletes has the name of the plain one, which calls mean.
+            let id = match name.contains("::~") && symbols.is_defined(name) {
+                true => symbols.create(name),
+                false => symbols.undefined(name),
+            };
             // A listing does not say which functions others can call.
             if !name.contains(".cold") {
                 symbols.note(id, Facts::GLOBAL);
