@@ -81,7 +81,7 @@ export function lineLinks(scene, lines) {
 
 /** The index of the first item that passes a test which all later ones pass too.
  * @template Item @param {Item[]} items @param {(item: Item) => boolean} passes */
-export function firstWhere(items, passes) {
+function firstWhere(items, passes) {
   let [low, high] = [0, items.length];
   while (low < high) {
     const middle = (low + high) >>> 1;
