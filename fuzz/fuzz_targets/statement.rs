@@ -16,10 +16,11 @@ impl Scope for Anything {
 }
 
 libfuzzer_sys::fuzz_target!(|statement: &str| {
-    _ = isa::expression::evaluate(statement, &mut Anything);
+    _ = isa::expression::evaluate(statement, Syntax::Gnu.into(), &mut Anything);
     for (architecture, syntax) in [
         (Architecture::X86_64, Syntax::Gnu),
         (Architecture::X86_64, Syntax::Intel),
+        (Architecture::X86_64, Syntax::Masm),
         (Architecture::X86_64, Syntax::Nasm),
         (Architecture::AArch64, Syntax::Gnu),
         (Architecture::RiscV64, Syntax::Gnu),

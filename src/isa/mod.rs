@@ -65,8 +65,10 @@ pub enum Syntax {
     /// The GNU assembler's default: AT&T on x86. Includes Apple's spelling of AArch64.
     #[default]
     Gnu,
-    /// Intel's operand order, as GNU, LLVM and MSVC write it.
+    /// Intel's operand order, as GNU and LLVM write it.
     Intel,
+    /// The same with MASM's numbers and operators: `010` is ten.
+    Masm,
     /// The same, but a bare symbol is its address and not what is stored there.
     Nasm,
 }
@@ -76,10 +78,6 @@ pub trait Scope {
     /// The value of a name set by `.equ` or the like, or else its symbol. Numeric references such
     /// as `1b`, and `.` for the current place, are names too.
     fn resolve(&mut self, name: &str) -> Term;
-
-    fn grammar(&self) -> expression::Grammar {
-        expression::Grammar::Gnu
-    }
 }
 
 /// The value of an expression: a number, plus the address of a symbol if it has one.

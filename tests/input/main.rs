@@ -7,6 +7,7 @@ mod cases;
 mod compile;
 mod libc;
 mod machine_code;
+mod numbers;
 mod refusals;
 mod structure;
 

@@ -6,7 +6,7 @@ use crate::input::builder::Facts;
 use crate::input::words::{arguments, first_word, unquote};
 use crate::ir::{Result, Severity};
 use crate::isa::Syntax;
-use crate::isa::expression::integer;
+use crate::isa::expression::Grammar;
 
 /// The beginnings of directives that say nothing about the code's speed.
 const IGNORED: &[&str] = &[
@@ -152,14 +152,17 @@ impl Reader<'_> {
             | "secidx" => self.opaque_data(),
             "file" | "cv_file" => self.file(operands),
             "cv_loc" => self.location(first_word(operands).1),
-            "intel_syntax" => (self.builder.syntax, self.is_gnu) = (Some(Syntax::Intel), true),
+            "intel_syntax" => {
+                self.builder.syntax = Some(Syntax::Intel);
+                (self.is_gnu, self.grammar) = (true, Grammar::Gnu);
+            }
             "att_syntax" => self.builder.syntax = Some(Syntax::Gnu),
             "unreq" => self.defines.remove(operands),
             "nop" => self.builder.instruction("nop"),
             "nops" => self.nops(arguments(operands).next().unwrap_or("")),
             "end" => self.ended = true,
             "include" | "incbin" => self.refuse_file(&format!(".{name}")),
-            "iaca" => self.builder.numbered_marker(integer(operands).unwrap_or(0)),
+            "iaca" => self.builder.numbered_marker(operands.parse().unwrap_or(0)),
             "define" => self.define(operands),
             "xdefine" | "assign" => {
                 let (defined, value) = first_word(operands);
@@ -175,6 +178,10 @@ impl Reader<'_> {
                     "`.{name}` asks for code that is not 64-bit, which is not supported"
                 ));
             }
+            "radix" if operands == "10" => {}
+            "radix" => self
+                .builder
+                .fault("only `.radix 10` is supported; give each number a suffix, as in `10h`"),
             "error" | "err" | "abort" => self
                 .builder
                 .fault(format!("`.{name}` was reached {operands}")),

@@ -130,7 +130,7 @@ impl Reader<'_> {
     pub(super) fn encode(&mut self, operands: &str, width: usize) -> bool {
         let start = self.encoded.bytes.len();
         for entry in arguments(operands) {
-            match evaluate(entry, &mut self.builder.symbols) {
+            match evaluate(entry, self.grammar, &mut self.builder.symbols) {
                 Ok(term) if term.symbol.is_none() => {
                     let bytes = term.offset.to_le_bytes();
                     self.encoded.bytes.extend(&bytes[..width]);

@@ -14,7 +14,7 @@ impl Reader<'_> {
         let name = second
             .filter(|it| !it.bytes().all(|it| it.is_ascii_hexdigit()))
             .or(first);
-        if let Some((number, name)) = integer(number).zip(name) {
+        if let Some((number, name)) = integer(number, self.grammar).zip(name) {
             let index = self.file_index(number);
             self.builder.files[index as usize] = name.to_owned();
         }
@@ -23,7 +23,7 @@ impl Reader<'_> {
     /// `.loc FILE LINE …`. A part cut from a file may have lost the name of its source.
     pub(super) fn location(&mut self, operands: &str) {
         let (file, rest) = first_word(operands);
-        if let (Some(file), Ok(line)) = (integer(file), first_word(rest).0.parse()) {
+        if let (Some(file), Ok(line)) = (integer(file, self.grammar), first_word(rest).0.parse()) {
             let file = self.file_index(file);
             self.builder.origin(file, line);
         }

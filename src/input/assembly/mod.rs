@@ -32,6 +32,7 @@ use super::builder::{Builder, Draft, Task, is_marker};
 use super::limits::{self, MAX_STATEMENT};
 use super::words::first_word;
 use crate::ir::{Result, SymbolId};
+use crate::isa::expression::Grammar;
 
 pub fn read(text: &str, task: Task) -> Result<Draft> {
     let lexer = Lexer {
@@ -76,6 +77,8 @@ struct Reader<'a> {
     conditions: Vec<conditions::Condition>,
     defines: defines::Defines,
     dialect: intel::Dialect,
+    /// Of directives. That of an instruction follows from its syntax.
+    grammar: Grammar,
     /// Whether the text has an `#endif`, once that has mattered.
     has_endif: Option<bool>,
     encoded: encoded::Encoded,
@@ -115,6 +118,7 @@ impl<'a> Reader<'a> {
             conditions: Vec::new(),
             defines: Default::default(),
             dialect: Default::default(),
+            grammar: Grammar::Gnu,
             has_endif: None,
             encoded: Default::default(),
             call_site: Default::default(),

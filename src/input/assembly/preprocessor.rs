@@ -49,9 +49,9 @@ impl Reader<'_> {
         }
         match name {
             "if" | "elif" => {
-                let grammar = std::mem::replace(&mut self.builder.symbols.grammar, Grammar::C);
+                let grammar = std::mem::replace(&mut self.grammar, Grammar::C);
                 self.condition(name, &self.with_defined(operands))?;
-                self.builder.symbols.grammar = grammar;
+                self.grammar = grammar;
             }
             _ if is_condition => _ = self.condition(name, operands)?,
             _ if !self.is_active() => {}

@@ -59,7 +59,7 @@ pub fn start_comments(text: &str, architecture: Architecture) -> bool {
 impl Reader<'_> {
     /// In Intel syntax, a comment may happen to read as an instruction. `rest` follows the `;`.
     pub(super) fn note_separator(&mut self, before: &str, rest: &str) {
-        let is_intel = matches!(self.builder.syntax, Some(Syntax::Intel | Syntax::Nasm));
+        let is_intel = self.builder.syntax.is_some_and(|it| it != Syntax::Gnu);
         let is_followed = rest
             .trim_start_matches([' ', '\t'])
             .starts_with(char::is_alphabetic);

@@ -48,7 +48,7 @@ impl Reader<'_> {
             return self.defines.insert(name, &value);
         }
         let symbols = &mut self.builder.symbols;
-        match evaluate(&value, symbols).map(|it| (it.symbol, it.offset)) {
+        match evaluate(&value, self.grammar, symbols).map(|it| (it.symbol, it.offset)) {
             Ok((None, constant)) => {
                 let was_used = symbols
                     .find(name)
@@ -70,7 +70,7 @@ impl Reader<'_> {
     /// The value of an expression that must be known here. Otherwise that is a fault.
     pub(super) fn constant(&mut self, text: &str) -> Option<i64> {
         let text = self.substitute(text);
-        let message = match evaluate(&text, &mut self.builder.symbols) {
+        let message = match evaluate(&text, self.grammar, &mut self.builder.symbols) {
             Ok(term) => match term.symbol {
                 None => return Some(term.offset),
                 Some(id) => {
@@ -88,7 +88,7 @@ impl Reader<'_> {
 
     /// The value of an expression, if it is a number that is known here.
     pub(super) fn number(&mut self, text: &str) -> Option<i64> {
-        let term = evaluate(text, &mut self.builder.symbols).ok()?;
+        let term = evaluate(text, self.grammar, &mut self.builder.symbols).ok()?;
         term.symbol.is_none().then_some(term.offset)
     }
 }

@@ -6,7 +6,7 @@
 use super::{Builder, Facts};
 use crate::input::words::{arguments, first_word};
 use crate::ir::{Architecture, Definition, Severity, SymbolId, addresses};
-use crate::isa::expression::evaluate;
+use crate::isa::expression::{Grammar, evaluate};
 
 pub struct Branch {
     pub instruction: u32,
@@ -29,7 +29,7 @@ impl Builder<'_> {
             return;
         }
         // A bare number on x86 is an address, which says nothing here.
-        if let Ok(term) = evaluate(operand, &mut self.symbols)
+        if let Ok(term) = evaluate(operand, Grammar::Gnu, &mut self.symbols)
             && term.symbol.map_or(!self.is_x86(), |_| term.offset != 0)
         {
             self.relative.push(Branch {

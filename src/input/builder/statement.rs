@@ -142,7 +142,7 @@ impl Builder<'_> {
         // Inline assembly and pasted parts change syntax without a word.
         let other = match syntax {
             Syntax::Gnu => Syntax::Intel,
-            Syntax::Intel | Syntax::Nasm => Syntax::Gnu,
+            Syntax::Intel | Syntax::Masm | Syntax::Nasm => Syntax::Gnu,
         };
         match syntax_of(statement) {
             Some(needed) if needed == other => {
@@ -154,7 +154,7 @@ impl Builder<'_> {
         }
     }
 
-    /// Intel text that never says `ptr` or `PROC` is taken for NASM's.
+    /// Undeclared Intel text is taken for MASM's if it says `ptr` or `PROC`, and else for NASM's.
     fn dialect_of(&self, syntax: Syntax) -> Syntax {
         let start = head(self.symbols.source, 1 << 16);
         let is_masm = || {
@@ -162,10 +162,10 @@ impl Builder<'_> {
                 .iter()
                 .any(|it| start.contains(it))
         };
-        if syntax == Syntax::Intel && !is_masm() {
-            Syntax::Nasm
-        } else {
-            syntax
+        match syntax {
+            Syntax::Intel if is_masm() => Syntax::Masm,
+            Syntax::Intel => Syntax::Nasm,
+            other => other,
         }
     }
 

@@ -5,7 +5,6 @@ use std::borrow::Cow;
 use foldhash::HashMap;
 
 use crate::ir::{Definition, Span, Symbol, SymbolId};
-use crate::isa::expression::Grammar;
 use crate::isa::{Scope, Term};
 
 /// Stands in a statement for a name that no assembler could read, such as `f(int, int)`.
@@ -46,7 +45,6 @@ pub struct Symbols<'a> {
     pub rewritten: String,
     pub list: Vec<Symbol>,
     pub facts: Vec<Facts>,
-    pub grammar: Grammar,
     bindings: HashMap<Cow<'a, str>, Binding>,
     /// For each numeric label, its last definition and its next.
     numeric: HashMap<u64, [Option<SymbolId>; 2]>,
@@ -67,7 +65,6 @@ impl<'a> Symbols<'a> {
             rewritten: String::new(),
             list: Vec::new(),
             facts: Vec::new(),
-            grammar: Grammar::Gnu,
             bindings: HashMap::default(),
             numeric: HashMap::default(),
             here: (0, None),
@@ -243,10 +240,6 @@ impl<'a> Symbols<'a> {
 }
 
 impl Scope for Symbols<'_> {
-    fn grammar(&self) -> Grammar {
-        self.grammar
-    }
-
     fn resolve(&mut self, name: &str) -> Term {
         self.was_asked = true;
         let special = match name.as_bytes() {

@@ -1,10 +1,12 @@
 //! Numbers and characters, as GNU's assembler, MSVC and NASM write them.
 
+use super::Grammar;
+
 /// The value of `text` if it is just one number, with or without a minus sign.
-pub fn integer(text: &str) -> Option<i64> {
+pub fn integer(text: &str, grammar: Grammar) -> Option<i64> {
     match text.strip_prefix('-') {
-        Some(digits) => literal(digits).map(i64::wrapping_neg),
-        None => literal(text),
+        Some(digits) => literal(digits, grammar).map(i64::wrapping_neg),
+        None => literal(text, grammar),
     }
 }
 
@@ -25,14 +27,12 @@ pub fn characters(body: &str) -> Option<(i64, &str)> {
     Some((value, rest.strip_prefix('\'').unwrap_or(rest)))
 }
 
-fn literal(word: &str) -> Option<i64> {
-    let (radix, digits) = match word.as_bytes() {
-        [b'0', b'x' | b'X', digits @ ..] => (16, digits),
-        whole @ [b'0'..=b'9', .., b'h' | b'H'] => (16, &whole[..whole.len() - 1]),
-        [b'0', b'b' | b'B', digits @ ..] => (2, digits),
-        [b'0', b'o' | b'O', digits @ ..] => (8, digits),
-        digits @ [b'0', ..] => (8, digits),
-        digits @ [b'1'..=b'9', ..] => (10, digits),
+fn literal(word: &str, grammar: Grammar) -> Option<i64> {
+    let word = word.as_bytes();
+    let (radix, digits) = match (grammar, word) {
+        (Grammar::Gnu | Grammar::C, [b'0'..=b'9', ..]) => gnu_digits(word),
+        (Grammar::Masm | Grammar::Nasm, [b'0'..=b'9', ..]) => intel_digits(word),
+        (Grammar::Nasm, [b'$', b'0'..=b'9', ..]) => (16, &word[1..]),
         _ => return None,
     };
     // C's suffixes arrive through the preprocessor.
@@ -44,6 +44,35 @@ fn literal(word: &str) -> Option<i64> {
         value = value.checked_mul(radix.into())?.checked_add(digit.into())?;
     }
     Some(value as i64)
+}
+
+/// The radix and the digits of a number.
+fn gnu_digits(word: &[u8]) -> (u32, &[u8]) {
+    match word {
+        [b'0', b'x' | b'X', digits @ ..] => (16, digits),
+        [digits @ .., b'h' | b'H'] => (16, digits),
+        [b'0', b'b' | b'B', digits @ ..] => (2, digits),
+        [b'0', b'o' | b'O', digits @ ..] => (8, digits),
+        [b'0', ..] => (8, word),
+        _ => (10, word),
+    }
+}
+
+/// A letter at either end gives the radix, and a leading zero alone does not. Where both ends have
+/// one, as `0b800h` and `0x1b` do, that of the smaller radix is a digit.
+fn intel_digits(word: &[u8]) -> (u32, &[u8]) {
+    let radix = |letter: &u8| match letter.to_ascii_lowercase() {
+        b'b' | b'y' => Some(2),
+        b'o' | b'q' => Some(8),
+        b'd' | b't' => Some(10),
+        b'h' | b'x' => Some(16),
+        _ => None,
+    };
+    let marked = |(letter, digits)| Some((radix(letter)?, digits));
+    let prefixed = word.strip_prefix(b"0").and_then(<[u8]>::split_first);
+    let readings = [prefixed, word.split_last()].into_iter().flatten();
+    let largest = readings.filter_map(marked).max_by_key(|it| it.0);
+    largest.unwrap_or((10, word))
 }
 
 fn unescape(byte: u8) -> u8 {

@@ -7,7 +7,7 @@ mod literals;
 
 pub use literals::integer;
 
-use super::{Fault, Scope, Term};
+use super::{Fault, Scope, Syntax, Term};
 
 /// How deep parentheses and unary operators may nest.
 const MAX_DEPTH: usize = 64;
@@ -41,14 +41,25 @@ const MODIFIERS: &[&str] = &[
     "tpoff",
 ];
 
-/// Whose rules say how tightly operators bind.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+/// Whose rules say how numbers are written and how tightly operators bind.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Grammar {
     /// A true comparison is -1 here, and 1 in the others.
-    #[default]
     Gnu,
     C,
+    /// Its operators bind as C's do: `AND` and `OR` more loosely than comparisons.
+    Masm,
     Nasm,
+}
+
+impl From<Syntax> for Grammar {
+    fn from(syntax: Syntax) -> Self {
+        match syntax {
+            Syntax::Gnu | Syntax::Intel => Self::Gnu,
+            Syntax::Masm => Self::Masm,
+            Syntax::Nasm => Self::Nasm,
+        }
+    }
 }
 
 /// All that is known of an expression.
@@ -62,17 +73,22 @@ pub struct Evaluation {
 }
 
 /// The value of `text`, which must be one whole expression.
-pub fn evaluate(text: &str, scope: &mut dyn Scope) -> Result<Term, Fault> {
-    evaluate_fully(text, scope).map(|evaluation| evaluation.term)
+pub fn evaluate(text: &str, grammar: Grammar, scope: &mut dyn Scope) -> Result<Term, Fault> {
+    evaluate_fully(text, grammar, scope).map(|evaluation| evaluation.term)
 }
 
 /// Like [`evaluate`], with what a [`Term`] leaves out.
-pub fn evaluate_fully(text: &str, scope: &mut dyn Scope) -> Result<Evaluation, Fault> {
-    if let Some(value) = integer(text) {
+pub fn evaluate_fully(
+    text: &str,
+    grammar: Grammar,
+    scope: &mut dyn Scope,
+) -> Result<Evaluation, Fault> {
+    if let Some(value) = integer(text, grammar) {
         return Ok(constant(value));
     }
     let mut parser = Parser {
         rest: text,
+        grammar,
         scope,
         depth: 0,
     };
@@ -108,7 +124,7 @@ enum Flaw {
 /// `None` stands for a division by zero.
 type Operation = fn(i64, i64) -> Option<i64>;
 
-/// Each binary operator with its precedence in each [`Grammar`], longer spellings first.
+/// Each binary operator with its precedence for GNU, C and NASM, longer spellings first.
 const OPERATORS: &[(&str, [u8; 3], Operation)] = &[
     ("+", [4, 9, 8], |a, b| Some(a.wrapping_add(b))),
     ("-", [4, 9, 8], |a, b| Some(a.wrapping_sub(b))),
@@ -137,6 +153,7 @@ const COMPARISON: u8 = 3;
 
 struct Parser<'a> {
     rest: &'a str,
+    grammar: Grammar,
     scope: &'a mut dyn Scope,
     depth: usize,
 }
@@ -149,17 +166,21 @@ impl Parser<'_> {
 
     /// Operands joined by operators that bind more tightly than `precedence`.
     fn binary(&mut self, precedence: u8) -> Result<Evaluation, Flaw> {
+        let column = match self.grammar {
+            Grammar::Gnu => 0,
+            Grammar::C | Grammar::Masm => 1,
+            Grammar::Nasm => 2,
+        };
         let mut left = self.unary()?;
         while self.peek().is_some() {
-            let grammar = self.scope.grammar();
             let next = OPERATORS.iter().find(|it| self.rest.starts_with(it.0));
-            let next = next.map(|it| (it.0, it.1[grammar as usize], it.2));
+            let next = next.map(|it| (it.0, it.1[column], it.2));
             let Some((spelling, binds, operation)) = next.filter(|it| it.1 > precedence) else {
                 break;
             };
             self.rest = &self.rest[spelling.len()..];
             left = combine(spelling, operation, left, self.binary(binds)?)?;
-            if (grammar, binds) == (Grammar::Gnu, COMPARISON) {
+            if (self.grammar, binds) == (Grammar::Gnu, COMPARISON) {
                 left.term.offset = -left.term.offset;
             }
         }
@@ -237,8 +258,10 @@ impl Parser<'_> {
             .unwrap_or((word, None));
         let term = if name.is_empty() {
             return Err(Flaw::Syntax);
+        } else if let Some(value) = integer(name, self.grammar) {
+            constant(value).term
         } else if first.is_ascii_digit() && !is_local_reference(name) {
-            constant(integer(name).ok_or(Flaw::Number)?).term
+            return Err(Flaw::Number);
         } else {
             self.scope.resolve(name)
         };
@@ -339,10 +362,34 @@ mod tests {
             ("(a + 4) - a", 4),
         ] {
             assert_eq!(
-                evaluate(text, &mut Lengths),
+                evaluate(text, Grammar::Gnu, &mut Lengths),
                 Ok(constant(value).term),
                 "{text}"
             );
+        }
+    }
+
+    /// The values are those that NASM 2.16 assembles.
+    #[test]
+    fn numbers_are_those_of_nasm() {
+        for (texts, value) in [
+            ("200 0200 0200d 200T 0d200 0t200", 200),
+            ("0c8h 0C8X 0xc8 0hc8 $0c8", 200),
+            ("310q 310o 0o310 0q310", 200),
+            ("11001000b 1100_1000y 0b1100_1000 0y11001000", 200),
+            ("0 0b 0d 0h", 0),
+            ("0bh 0bx 0hb 0xb 09+1b+1b", 11),
+            ("0b800h", 0xb800),
+            ("0x1d", 29),
+            ("1+2<<3", 24),
+        ] {
+            for text in texts.split(' ') {
+                let got = evaluate(text, Grammar::Nasm, &mut Lengths);
+                assert_eq!(got, Ok(constant(value).term), "{text}");
+            }
+        }
+        for text in ["0b1d", "0x10h", "8q"] {
+            assert_eq!(integer(text, Grammar::Nasm), None, "{text}");
         }
     }
 
@@ -365,7 +412,11 @@ mod tests {
                 modifier,
                 inexact,
             };
-            assert_eq!(evaluate_fully(text, &mut Lengths), Ok(expected), "{text}");
+            assert_eq!(
+                evaluate_fully(text, Grammar::Gnu, &mut Lengths),
+                Ok(expected),
+                "{text}"
+            );
         }
     }
 
@@ -382,7 +433,9 @@ mod tests {
             ("'é", "valid expression"),
             (&deep, "nested more than 64"),
         ] {
-            let fault = evaluate(text, &mut Lengths).unwrap_err().to_string();
+            let fault = evaluate(text, Grammar::Gnu, &mut Lengths)
+                .unwrap_err()
+                .to_string();
             assert!(fault.contains(words), "{fault}");
         }
     }

@@ -1,7 +1,7 @@
 //! Reduces the text of a statement to a [`Statement`], in one pass and without allocating.
 
 use super::{Dialect, Modifier, Reference, Statement, sign_extend};
-use crate::isa::expression::{evaluate_fully, integer, leading_name};
+use crate::isa::expression::{Grammar, evaluate_fully, integer, leading_name};
 use crate::isa::{Fault, Scope};
 
 /// More than the longest register or keyword.
@@ -169,7 +169,7 @@ impl Lexer<'_> {
         let (text, rest) = self.rest.split_at(expression_length::<D>(self.rest));
         self.rest = rest;
         let text = text.strip_prefix('#').unwrap_or(text).trim_ascii();
-        let (placeholder, value) = if let Some(value) = integer(text) {
+        let (placeholder, value) = if let Some(value) = integer(text, Grammar::Gnu) {
             (b'#', value)
         } else if let Some(value) = float(text) {
             (b'~', value.to_bits().into())
@@ -185,7 +185,7 @@ impl Lexer<'_> {
     /// The value of an expression, or its addend if it is noted as the statement's reference.
     fn evaluate(&mut self, text: &str) -> Result<i64, Fault> {
         let (written, inner) = split_modifier(text);
-        let evaluation = evaluate_fully(inner, self.scope)?;
+        let evaluation = evaluate_fully(inner, Grammar::Gnu, self.scope)?;
         let term = evaluation.term;
         let mut buffer = [0; MAX_WORD];
         let name = written.or(evaluation.modifier);

@@ -2,6 +2,7 @@
 
 use super::registers::{Class, Named};
 use super::statement::{Address, Argument, Number, Statement, fault};
+use crate::isa::expression::Grammar;
 use crate::isa::{Fault, Scope};
 
 /// Reads `text`. An address goes into `statement`.
@@ -11,7 +12,7 @@ pub fn argument(
     scope: &mut dyn Scope,
 ) -> Result<Argument, Fault> {
     if let Some(expression) = text.strip_prefix('$') {
-        return Number::evaluate(expression, scope).map(Argument::Immediate);
+        return Number::evaluate(expression, Grammar::Gnu, scope).map(Argument::Immediate);
     }
     let indirect = text.strip_prefix('*').map(str::trim_ascii_start);
     let mut rest = indirect.unwrap_or(text);
@@ -32,7 +33,7 @@ pub fn argument(
     }
     let (displacement, registers) = split_registers(rest);
     if !displacement.is_empty() {
-        address.displacement = Number::evaluate(displacement, scope)?;
+        address.displacement = Number::evaluate(displacement, Grammar::Gnu, scope)?;
     }
     match registers {
         Some(registers) => read_registers(registers, &mut address, scope)?,
@@ -72,7 +73,7 @@ fn read_registers(text: &str, address: &mut Address, scope: &mut dyn Scope) -> R
     address.index = register(index)?;
     address.scale = match scale.trim_ascii() {
         "" => 1,
-        scale => Number::evaluate(scale, scope)?.scale(text)?,
+        scale => Number::evaluate(scale, Grammar::Gnu, scope)?.scale(text)?,
     };
     Ok(())
 }

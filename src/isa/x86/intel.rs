@@ -2,7 +2,7 @@
 
 use super::registers::{Class, Named};
 use super::statement::{Address, Argument, Mnemonic, Number, Statement, fault, quoted_length};
-use crate::isa::expression::{integer, is_name_byte};
+use crate::isa::expression::{Grammar, integer, is_name_byte};
 use crate::isa::{Fault, Scope, Syntax, Term};
 
 /// Reads `text`. An address goes into `statement`.
@@ -15,8 +15,18 @@ pub fn argument(
     if let Some(named) = register(text) {
         return Ok(Argument::Register(named));
     }
+    // Where code is meant, `1b` is GNU's numeric label and not a binary number.
+    let names_code = match text.split_once('[') {
+        Some((_, inside)) => inside.starts_with("rip"),
+        None => statement.is_branch(),
+    };
     let mut reader = Reader {
         whole: text,
+        grammar: if names_code {
+            Grammar::Gnu
+        } else {
+            syntax.into()
+        },
         scope,
         address: Address {
             broadcast: statement.address.broadcast,
@@ -49,7 +59,7 @@ pub fn argument(
     let is_variable = address.displacement.symbol.is_some()
         && !address.displacement.inexact
         && !takes_address
-        && syntax == Syntax::Intel
+        && syntax != Syntax::Nasm
         && !statement.is_branch();
     if !in_memory && !is_variable && statement.mnemonic.as_bytes() != b"lea" {
         return Ok(Argument::Immediate(address.displacement));
@@ -69,6 +79,7 @@ pub fn argument(
 
 struct Reader<'a> {
     whole: &'a str,
+    grammar: Grammar,
     scope: &'a mut dyn Scope,
     address: Address,
     in_memory: bool,
@@ -242,7 +253,7 @@ impl Reader<'_> {
     }
 
     fn number(&mut self, text: &str) -> Result<Number, Fault> {
-        if let Some(value) = integer(text) {
+        if let Some(value) = integer(text, self.grammar) {
             return Ok(Number::of(value));
         }
         // NASM writes relocations as `puts wrt ..plt`.
@@ -251,7 +262,7 @@ impl Reader<'_> {
             scope: self.scope,
             has_register: false,
         };
-        let mut number = Number::evaluate(text, &mut names)?;
+        let mut number = Number::evaluate(text, self.grammar, &mut names)?;
         if names.has_register {
             return Err(fault(
                 self.whole,

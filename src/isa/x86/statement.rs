@@ -5,7 +5,7 @@ use smallvec::SmallVec;
 use super::registers::{Class, Named};
 use super::{att, intel};
 use crate::ir::SymbolId;
-use crate::isa::expression::{evaluate_fully, integer};
+use crate::isa::expression::{Grammar, evaluate_fully};
 use crate::isa::{Fault, Scope, Syntax};
 
 #[derive(Clone, Debug, Default)]
@@ -218,7 +218,7 @@ impl Statement {
                 "sae" => self.marks |= Marks::SAE,
                 "rn-sae" | "rd-sae" | "ru-sae" | "rz-sae" => self.marks |= Marks::ROUNDING,
                 word @ ("1to2" | "1to4" | "1to8" | "1to16" | "1to32") => {
-                    self.address.broadcast = integer(&word[3..]).unwrap_or(0) as u8;
+                    self.address.broadcast = word[3..].parse().unwrap_or(0);
                 }
                 word => {
                     let mask = Named::parse(word.trim_start_matches('%'));
@@ -278,8 +278,8 @@ impl Number {
         }
     }
 
-    pub fn evaluate(text: &str, scope: &mut dyn Scope) -> Result<Self, Fault> {
-        let value = evaluate_fully(text, scope)?;
+    pub fn evaluate(text: &str, grammar: Grammar, scope: &mut dyn Scope) -> Result<Self, Fault> {
+        let value = evaluate_fully(text, grammar, scope)?;
         let modifier = value.modifier.filter(|&it| it != "plt");
         Ok(Self {
             offset: value.term.offset,

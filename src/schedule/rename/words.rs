@@ -7,7 +7,9 @@ use std::ops::Range;
 
 use smallvec::SmallVec;
 
-use crate::ir::{Bank, Instruction, Program, Register, RegisterSet, SymbolId, Traits};
+use crate::ir::{
+    Architecture, Bank, Instruction, Program, Register, RegisterSet, SymbolId, Traits,
+};
 use crate::isa::{self, Isa, Scope, Syntax, Term};
 
 /// The registers that are ever renamed.
@@ -54,16 +56,20 @@ impl<'a> Statement<'a> {
             syntax: Syntax::Gnu,
             words,
         };
-        let is_same = |parsed: Instruction| {
-            (parsed.form, parsed.reads, parsed.writes)
-                == (instruction.form, instruction.reads, instruction.writes)
+        // On x86 the numbers count too, as `010` is eight to GNU and ten to NASM.
+        let is_x86 = program.architecture == Architecture::X86_64;
+        let meaning = |it: &Instruction| {
+            let numbers = is_x86.then_some((it.memory, it.arithmetic));
+            (it.form, it.reads, it.writes, numbers)
         };
-        if !statement.parse(text).is_some_and(is_same) {
-            statement.syntax = Syntax::Intel;
-            statement
-                .parse(text)
-                .filter(|parsed| is_same(parsed.clone()))?;
-        }
+        [Syntax::Gnu, Syntax::Intel, Syntax::Nasm]
+            .into_iter()
+            .find(|&syntax| {
+                statement.syntax = syntax;
+                statement
+                    .parse(text)
+                    .is_some_and(|parsed| meaning(&parsed) == meaning(instruction))
+            })?;
         let named: Vec<(Range<usize>, Register)> = spans(text)
             .filter_map(|span| Some((span.clone(), isa.register_named(&text[span])?)))
             .collect();

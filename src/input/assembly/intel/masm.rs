@@ -7,7 +7,6 @@ use crate::input::assembly::parameters::MAX_PARAMETERS;
 use crate::input::assembly::sections::Content;
 use crate::input::words::{arguments, first_word, is_one_of, leading_name};
 use crate::isa::Syntax;
-use crate::isa::expression::Grammar;
 
 const OPERATORS: &[(&str, &str)] = &[
     ("eq", "=="),
@@ -94,7 +93,7 @@ impl Reader<'_> {
         Some(match directive {
             b"proc" => {
                 self.switch_procedure(true);
-                self.builder.syntax = Some(Syntax::Intel);
+                self.builder.syntax = Some(Syntax::Masm);
                 let export = if operands.eq_ignore_ascii_case("private") {
                     ".local"
                 } else {
@@ -181,8 +180,6 @@ impl Reader<'_> {
                 String::new()
             }
             b"if" | b"ifdef" | b"ifndef" | b"else" | b"elseif" | b"endif" => {
-                // Its operators bind as C's do: `AND` and `OR` more loosely than comparisons.
-                self.builder.symbols.grammar = Grammar::C;
                 let name = String::from_utf8_lossy(directive);
                 format!(".{name} {}", with_signs(operands, OPERATORS))
             }

@@ -8,6 +8,7 @@ mod scopes;
 use super::Reader;
 use crate::input::words::{arguments, first_word, keyword, leading_name};
 use crate::isa::Syntax;
+use crate::isa::expression::Grammar;
 
 #[derive(Default)]
 pub struct Dialect {
@@ -53,6 +54,9 @@ impl Reader<'_> {
         let statement = filled.as_deref().unwrap_or(statement);
         let translated = self.any_directive(statement);
         self.dialect.is_shown |= translated.is_some();
+        if self.dialect.is_shown && self.grammar == Grammar::Gnu {
+            self.grammar = Grammar::Masm;
+        }
         // NASM needs no colon after a label. That is accepted for a name that has come up before.
         let is_label = || {
             let symbols = &self.builder.symbols;

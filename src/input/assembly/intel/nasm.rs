@@ -80,7 +80,7 @@ impl Reader<'_> {
             },
             _ => return None,
         };
-        self.builder.symbols.grammar = Grammar::Nasm;
+        self.grammar = Grammar::Nasm;
         Some(translated)
     }
 
