@@ -78,6 +78,11 @@ pub trait Scope {
     /// The value of a name set by `.equ` or the like, or else its symbol. Numeric references such
     /// as `1b`, and `.` for the current place, are names too.
     fn resolve(&mut self, name: &str) -> Term;
+
+    /// Whether a symbol is a place, and not a distance such as `. - message`.
+    fn is_address(&self, _: SymbolId) -> bool {
+        true
+    }
 }
 
 /// The value of an expression: a number, plus the address of a symbol if it has one.

@@ -60,3 +60,32 @@ fn a_statement_that_comes_again_is_read_in_the_dialect_of_its_place() {
         17
     );
 }
+
+#[test]
+fn a_distance_is_a_number_and_a_place_is_a_load() {
+    let gnu = ".data\nmsg: .ascii \"hello\"\nlen = . - msg\nstop:\n.set size, stop - msg\n\
+               .equ more, len + 1\nlast = len + msg - 1\n.text\n";
+    let masm = ".data\nmsg db \"hello\"\nlen equ $ - msg\nstop db 0\nsize = stop - msg\n\
+                more = len + 1\nlast = len + msg - 1\n.code\n";
+    for (operand, loads) in [
+        ("len", false),
+        ("size", false),
+        ("more", false),
+        ("len-1", false),
+        ("stop-msg", false),
+        ("msg", true),
+        ("last", true),
+        ("msg+len", true),
+        ("[len]", true),
+    ] {
+        let code = format!("mov edx, {operand}\nret\n");
+        for source in [
+            format!(".intel_syntax noprefix\n{gnu}{code}"),
+            format!(".intel_syntax noprefix\n{code}{gnu}"),
+            format!("{masm}f PROC\n{code}f ENDP\n"),
+        ] {
+            let program = read(&source, X86_64).unwrap();
+            assert_eq!(program.instructions[0].memory.is_some(), loads, "{source}");
+        }
+    }
+}

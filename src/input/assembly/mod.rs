@@ -28,7 +28,7 @@ use foldhash::{HashMap, HashSet};
 use self::heads::{directive_name, leading_symbol, split_label};
 use self::lexer::{Ending, Lexer, Piece};
 use self::sections::Content;
-use super::builder::{Builder, Draft, Task, is_marker};
+use super::builder::{Builder, Draft, Facts, Task, is_marker};
 use super::limits::{self, MAX_STATEMENT};
 use super::words::first_word;
 use crate::ir::{Result, SymbolId};
@@ -49,8 +49,9 @@ pub fn read(text: &str, task: Task) -> Result<Draft> {
     // A constant may be used ahead of its definition, and a jump may show that bytes ahead of it
     // were code. Both take a second pass.
     let late_code = reader.buried_code();
-    if !reader.late_constants.is_empty() || !late_code.is_empty() {
-        let constants = std::mem::take(&mut reader.late_constants);
+    let constants = std::mem::take(&mut reader.late_constants);
+    let distances = std::mem::take(&mut reader.late_distances);
+    if !constants.is_empty() || !distances.is_empty() || !late_code.is_empty() {
         reader = Reader {
             measured: reader.measured,
             late_code,
@@ -58,6 +59,9 @@ pub fn read(text: &str, task: Task) -> Result<Draft> {
         };
         for (name, value) in constants {
             reader.builder.symbols.set_constant(&name, value);
+        }
+        for name in distances {
+            reader.declare(&name, Facts::DISTANCE);
         }
         outcome = reader.read();
     }
@@ -87,6 +91,7 @@ struct Reader<'a> {
     /// The symbol of the last `.def`.
     coff_symbol: Option<SymbolId>,
     late_constants: Vec<(String, i64)>,
+    late_distances: Vec<String>,
     buried: encoded::Buried,
     /// The lines whose data an earlier pass has found to be code.
     late_code: HashSet<u32>,
@@ -125,6 +130,7 @@ impl<'a> Reader<'a> {
             file_numbers: HashMap::default(),
             coff_symbol: None,
             late_constants: Vec::new(),
+            late_distances: Vec::new(),
             buried: Default::default(),
             late_code: HashSet::default(),
             is_armasm: armasm::is_used(text, task.architecture),

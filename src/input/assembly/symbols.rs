@@ -4,7 +4,7 @@ use super::Reader;
 use crate::input::builder::Facts;
 use crate::input::words::unquote;
 use crate::isa::Syntax;
-use crate::isa::expression::evaluate;
+use crate::isa::expression::{evaluate, evaluate_fully};
 
 impl Reader<'_> {
     pub(super) fn declare(&mut self, name: &str, facts: Facts) {
@@ -48,23 +48,33 @@ impl Reader<'_> {
             return self.defines.insert(name, &value);
         }
         let symbols = &mut self.builder.symbols;
-        match evaluate(&value, self.grammar, symbols).map(|it| (it.symbol, it.offset)) {
-            Ok((None, constant)) => {
-                let was_used = symbols
-                    .find(name)
-                    .is_some_and(|id| symbols.has(id, Facts::NAMED));
-                if was_used {
-                    self.late_constants.push((name.to_owned(), constant));
-                }
-                symbols.set_constant(name, constant);
-            }
-            Ok((Some(target), _)) => {
-                let id = symbols.undefined(name);
-                self.builder.alias(id, target);
-            }
+        let Ok(result) = evaluate_fully(&value, self.grammar, symbols) else {
             // Only a use of the name would need its value, and that is refused.
-            Err(_) => self.defines.insert(name, &value),
+            return self.defines.insert(name, &value);
+        };
+        let was_used = symbols
+            .find(name)
+            .is_some_and(|id| symbols.has(id, Facts::NAMED));
+        let Some(target) = result.term.symbol else {
+            if was_used {
+                self.late_constants
+                    .push((name.to_owned(), result.term.offset));
+            }
+            return symbols.set_constant(name, result.term.offset);
+        };
+        let id = symbols.undefined(name);
+        if result.addresses != 1 {
+            symbols.note(id, Facts::DISTANCE | Facts::DEFINED);
+            // Only in these would an earlier use have been taken for a load.
+            if was_used && matches!(self.builder.syntax, Some(Syntax::Intel | Syntax::Masm)) {
+                self.late_distances.push(name.to_owned());
+            }
+            // An entry of a jump table leads to its first label, but a length leads nowhere.
+            if symbols.name(target) == "." {
+                return;
+            }
         }
+        self.builder.alias(id, target);
     }
 
     /// The value of an expression that must be known here. Otherwise that is a fault.

@@ -29,6 +29,8 @@ bitflags::bitflags! {
         const LANDING_PAD = 1 << 8;
         /// An indirect function, whose code only picks the one that callers get.
         const RESOLVER = 1 << 9;
+        /// It was set to a number that only an assembler knows, such as `. - message`.
+        const DISTANCE = 1 << 10;
         /// Any reason to think that execution arrives at it.
         const ENTERED = Self::FUNCTION.bits() | Self::CALLED.bits() | Self::JUMPED_TO.bits() | Self::BRANCHED_TO.bits();
     }
@@ -240,6 +242,10 @@ impl<'a> Symbols<'a> {
 }
 
 impl Scope for Symbols<'_> {
+    fn is_address(&self, id: SymbolId) -> bool {
+        !self.has(id, Facts::DISTANCE)
+    }
+
     fn resolve(&mut self, name: &str) -> Term {
         self.was_asked = true;
         let special = match name.as_bytes() {

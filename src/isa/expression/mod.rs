@@ -70,6 +70,8 @@ pub struct Evaluation {
     pub modifier: Option<&'static str>,
     /// The value is more than `term` says: it subtracts or scales an address.
     pub inexact: bool,
+    /// The addresses that it adds less those that it subtracts: 1 for a place, 0 for a distance.
+    pub addresses: i32,
 }
 
 /// The value of `text`, which must be one whole expression.
@@ -210,6 +212,7 @@ impl Parser<'_> {
             _ => return Ok(value),
         };
         value.inexact |= value.term.symbol.is_some();
+        value.addresses = if first == b'-' { -value.addresses } else { 0 };
         Ok(value)
     }
 
@@ -239,11 +242,8 @@ impl Parser<'_> {
             b'"' => {
                 let (name, rest) = self.rest[1..].split_once('"').ok_or(Flaw::Syntax)?;
                 self.rest = rest;
-                let term = self.scope.resolve(name);
-                self.with_modifier(Evaluation {
-                    term,
-                    ..Evaluation::default()
-                })
+                let value = self.named(name);
+                self.with_modifier(value)
             }
             _ => self.word(first),
         }
@@ -256,20 +256,26 @@ impl Parser<'_> {
             .rsplit_once('@')
             .and_then(|(name, suffix)| Some((name, Some(modifier(suffix)?))))
             .unwrap_or((word, None));
-        let term = if name.is_empty() {
+        let value = if name.is_empty() {
             return Err(Flaw::Syntax);
         } else if let Some(value) = integer(name, self.grammar) {
-            constant(value).term
+            constant(value)
         } else if first.is_ascii_digit() && !is_local_reference(name) {
             return Err(Flaw::Number);
         } else {
-            self.scope.resolve(name)
+            self.named(name)
         };
-        Ok(Evaluation {
+        Ok(Evaluation { modifier, ..value })
+    }
+
+    fn named(&mut self, name: &str) -> Evaluation {
+        let term = self.scope.resolve(name);
+        let is_address = term.symbol.is_some_and(|id| self.scope.is_address(id));
+        Evaluation {
             term,
-            modifier,
-            inexact: false,
-        })
+            addresses: is_address.into(),
+            ..Evaluation::default()
+        }
     }
 }
 
@@ -294,6 +300,11 @@ fn combine(
         term: Term { symbol, offset },
         modifier: left.modifier.or(right.modifier),
         inexact: inexact || !exact,
+        addresses: match spelling {
+            "+" => left.addresses + right.addresses,
+            "-" => left.addresses - right.addresses,
+            _ => 0,
+        },
     })
 }
 
@@ -411,6 +422,7 @@ mod tests {
                 term,
                 modifier,
                 inexact,
+                addresses: (!inexact).into(),
             };
             assert_eq!(
                 evaluate_fully(text, Grammar::Gnu, &mut Lengths),

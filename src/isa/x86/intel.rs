@@ -2,6 +2,7 @@
 
 use super::registers::{Class, Named};
 use super::statement::{Address, Argument, Mnemonic, Number, Statement, fault, quoted_length};
+use crate::ir::SymbolId;
 use crate::isa::expression::{Grammar, integer, is_name_byte};
 use crate::isa::{Fault, Scope, Syntax, Term};
 
@@ -56,8 +57,7 @@ pub fn argument(
         ..
     } = reader;
     // To NASM a bare symbol is its address; to the others it is what lies there.
-    let is_variable = address.displacement.symbol.is_some()
-        && !address.displacement.inexact
+    let is_variable = address.displacement.is_address
         && !takes_address
         && syntax != Syntax::Nasm
         && !statement.is_branch();
@@ -285,6 +285,10 @@ impl Scope for Symbols<'_> {
         let is_pointer = |it: Named| matches!(it.class, Class::Qword | Class::Dword);
         self.has_register |= Named::parse(name).is_some_and(is_pointer);
         self.scope.resolve(name)
+    }
+
+    fn is_address(&self, symbol: SymbolId) -> bool {
+        self.scope.is_address(symbol)
     }
 }
 

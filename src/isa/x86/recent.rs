@@ -104,4 +104,8 @@ impl Scope for Watched<'_> {
         self.is_used = true;
         self.scope.resolve(name)
     }
+
+    fn is_address(&self, symbol: SymbolId) -> bool {
+        self.scope.is_address(symbol)
+    }
 }

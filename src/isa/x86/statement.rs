@@ -50,6 +50,8 @@ pub struct Number {
     pub symbol: Option<SymbolId>,
     /// The value is not the symbol's address plus the offset: a difference, or a slot in the GOT.
     pub inexact: bool,
+    /// It is a place, and neither a distance nor a relocation of another kind.
+    pub is_address: bool,
     /// It starts a call for a thread-local address, which the linker rewrites as a whole.
     pub thread_local: bool,
 }
@@ -274,6 +276,7 @@ impl Number {
             offset,
             symbol: None,
             inexact: false,
+            is_address: false,
             thread_local: false,
         }
     }
@@ -285,6 +288,7 @@ impl Number {
             offset: value.term.offset,
             symbol: value.term.symbol,
             inexact: value.inexact || modifier.is_some(),
+            is_address: value.addresses == 1 && modifier.is_none(),
             thread_local: matches!(modifier, Some("tlsgd" | "tlsld")),
         })
     }
