@@ -109,6 +109,8 @@ bitflags::bitflags! {
         const PC_RELATIVE = 1 << 10;
         /// An input is shifted or extended on its way in: `add x0, x1, x2, lsl #3`.
         const SHIFTED = 1 << 11;
+        /// It takes four bytes on RISC-V even if two would do.
+        const UNCOMPRESSED = 1 << 12;
     }
 }
 

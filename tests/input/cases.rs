@@ -186,6 +186,37 @@ fn a_distance_that_depends_on_compression_is_doubted() {
 }
 
 #[test]
+fn directives_say_which_instructions_are_compressed() {
+    let lengths = |source: &str| {
+        let program = read(source, Architecture::RiscV64).unwrap();
+        Vec::from_iter(program.instructions.iter().map(|it| it.length))
+    };
+    for (directives, length) in [
+        ("", 2),
+        (".option norvc", 4),
+        (".option norvc; .option rvc", 2),
+        (".option push; .option norvc; .option pop", 2),
+        (".option norvc; .option push; .option rvc; .option pop", 4),
+        (".option arch, +v, -c", 4),
+        (".option arch, rv64g; .option arch, +zicond", 4),
+        (".option arch, rv64g; .option arch, +zca", 2),
+        (".option norvc; .option arch, rv64gc", 2),
+        (".attribute arch, \"rv64i2p1_m2p0_zicsr2p0\"", 4),
+        (".attribute 5, \"rv64i2p1_m2p0_zicsr2p0\"", 4),
+        (".attribute 5, \"rv64i2p1_c2p0_zicsr2p0\"", 2),
+    ] {
+        // Enough comes before for statements to be remembered.
+        let before = "addi a0, a0, 1\n".repeat(300);
+        let source =
+            format!("{before}{directives}\n1: addi a0, a0, 1\nli a1, 0x1001\nbnez a0, 1b\n");
+        assert_eq!(lengths(&source)[300..], [length; 4], "{directives}");
+    }
+    // Numbers keep their lengths: `c.addi a0, 1`, and a long `bnez a0, .`.
+    assert_eq!(lengths(".option norvc\n.2byte 0x0505\n"), [2]);
+    assert_eq!(lengths(".4byte 0x00051063\n"), [4]);
+}
+
+#[test]
 fn a_prefix_on_its_own_is_part_of_the_next_instruction() {
     let facts = |source: &str| {
         let program = read(source, Architecture::X86_64).unwrap();

@@ -4,7 +4,7 @@ use super::sections::Section;
 use super::{Reader, data};
 use crate::input::builder::Facts;
 use crate::input::words::{arguments, first_word, unquote};
-use crate::ir::{Result, Severity};
+use crate::ir::{Architecture, Result, Severity};
 use crate::isa::Syntax;
 use crate::isa::expression::Grammar;
 
@@ -157,6 +157,9 @@ impl Reader<'_> {
                 (self.is_gnu, self.grammar) = (true, Grammar::Gnu);
             }
             "att_syntax" => self.builder.syntax = Some(Syntax::Gnu),
+            "option" | "attribute" if self.builder.task.architecture == Architecture::RiscV64 => {
+                self.riscv_option(operands)
+            }
             "unreq" => self.defines.remove(operands),
             "nop" => self.builder.instruction("nop"),
             "nops" => self.nops(arguments(operands).next().unwrap_or("")),

@@ -4,6 +4,7 @@
 //! that also holds a label or a directive is fenced on both sides.
 
 mod armasm;
+mod compression;
 mod conditions;
 mod conventions;
 mod data;
@@ -83,6 +84,8 @@ struct Reader<'a> {
     dialect: intel::Dialect,
     /// Of directives. That of an instruction follows from its syntax.
     grammar: Grammar,
+    /// What each open `.option push` has saved.
+    pushed_compression: Vec<bool>,
     /// Whether the text has an `#endif`, once that has mattered.
     has_endif: Option<bool>,
     encoded: encoded::Encoded,
@@ -124,6 +127,7 @@ impl<'a> Reader<'a> {
             defines: Default::default(),
             dialect: Default::default(),
             grammar: Grammar::Gnu,
+            pushed_compression: Vec::new(),
             has_endif: None,
             encoded: Default::default(),
             call_site: Default::default(),

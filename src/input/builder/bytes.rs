@@ -3,6 +3,7 @@
 use std::ops::Range;
 
 use super::Builder;
+use crate::ir::Architecture;
 use crate::isa::{Names, Syntax};
 
 /// Writes every address as a distance from the instruction.
@@ -41,8 +42,10 @@ impl Builder<'_> {
     pub fn decoded(&mut self, statement: &str, length: usize) {
         let first = self.instructions.len();
         let syntax = self.syntax.replace(Syntax::Gnu);
+        let is_long = self.task.architecture == Architecture::RiscV64 && length == 4;
+        let compresses = std::mem::replace(&mut self.compresses, !is_long);
         self.instruction(statement);
-        self.syntax = syntax;
+        (self.syntax, self.compresses) = (syntax, compresses);
         if let Some([only]) = self.instructions.get_mut(first..) {
             only.length = length as u8;
         }

@@ -58,6 +58,8 @@ pub struct Builder<'a> {
     pub line: u32,
     /// `None` until a directive or a statement shows it.
     pub syntax: Option<Syntax>,
+    /// RISC-V instructions take two bytes where they can.
+    pub compresses: bool,
     /// Statements are counted and not parsed, to find out cheaply whether there are too many.
     pub counted: Option<usize>,
     /// The function being read is not the one asked for.
@@ -105,6 +107,7 @@ impl<'a> Builder<'a> {
             }),
             line: 0,
             syntax: (!is_x86).then_some(Syntax::Gnu),
+            compresses: true,
             counted: None,
             skipping: task.choice.is_some(),
             fence: false,

@@ -87,6 +87,10 @@ impl Builder<'_> {
         let text = self.symbols.span(shown.unwrap_or(statement));
         for instruction in &mut self.instructions[first..] {
             (instruction.line, instruction.text) = (self.line, text);
+            if !self.compresses {
+                instruction.length = 4;
+                instruction.traits |= Traits::UNCOMPRESSED;
+            }
         }
         let [.., last] = &self.instructions[first..] else {
             return Ok(());

@@ -1,7 +1,7 @@
 //! Which instructions an assembler shortens to two bytes under the C extension.
 
 use super::word::*;
-use crate::ir::{Definition, Program, addresses};
+use crate::ir::{Definition, Program, Traits, addresses};
 
 const EBREAK: u32 = 0x0010_0073;
 const UNIMP: u32 = 0xc000_1073;
@@ -64,6 +64,7 @@ pub(super) fn shorten_branches(program: &mut Program) {
             .symbol
             .map(|id| &program.symbols[id.0 as usize].definition);
         if let Some(&Definition::Code(target)) = definition
+            && !it.traits.contains(Traits::UNCOMPRESSED)
             && reaches(Word(it.encoding), addresses[target as usize] - address)
         {
             it.length = 2;

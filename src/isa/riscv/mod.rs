@@ -1,7 +1,7 @@
 //! RV64 with the standard extensions, and those of the vendors whose CPUs have a model.
 //!
-//! A compressed instruction is read as its 32-bit twin with a length of 2, since text does not say
-//! which of the two an assembler will choose.
+//! A compressed instruction is read as its 32-bit twin with a length of 2, since an assembler may
+//! choose either for the same text.
 
 mod compressed;
 mod effects;
