@@ -227,17 +227,18 @@ impl Judge<'_> {
         };
         let mut calls: BTreeMap<String, [Calls; 2]> = BTreeMap::new();
         for (side, part) in parts.into_iter().enumerate() {
-            let weighed = &parts[if same_branches { 0 } else { side }].blocks;
-            let runs: Vec<f64> = weighed.iter().map(|&(_, runs)| runs / work[side]).collect();
-            let blocks = part.blocks.iter().zip(&runs);
+            let weighed = if same_branches { 0 } else { side };
+            let weights = sides[weighed].weights(parts[weighed], work[side]);
+            let blocks = part.blocks.iter().zip(&weights);
             terms.cycles[side] =
-                sum(blocks.map(|(&(block, _), runs)| runs * sides[side].costs.blocks[block]));
+                sum(blocks
+                    .map(|(&(block, _), weight)| weight.runs * sides[side].costs.blocks[block]));
             if part.is_verbatim {
                 terms.cycles[side] = simulation::region(sides[side].job, &part.region)?
                     .cycles_per_iteration
                     / work[side];
             }
-            for (name, each) in sides[side].calls(part, &runs) {
+            for (name, each) in sides[side].calls(part, &weights) {
                 let all = &mut calls.entry(name).or_default()[side];
                 all.sites += each.sites / work[side];
                 all.frequency += each.frequency;

@@ -50,6 +50,13 @@ pub struct Part {
     pub fingerprint: u64,
 }
 
+/// How much one block counts.
+pub struct Weight {
+    pub runs: f64,
+    /// The runs in which a call at its end is made: fewer, for a conditional tail call.
+    last_calls: f64,
+}
+
 /// The calls of one callee from one part.
 #[derive(Clone, Default)]
 pub struct Calls {
@@ -205,15 +212,36 @@ impl<'a> Outline<'a> {
         self.known_trips(part).contains(&None)
     }
 
-    /// By callee, for the given runs of each of the part's blocks.
-    pub fn calls(&self, part: &Part, runs: &[f64]) -> Vec<(String, Calls)> {
+    /// How often each of the part's blocks runs for one unit of work, if an iteration does `work` units.
+    pub fn weights(&self, part: &Part, work: f64) -> Vec<Weight> {
+        let (flow, odds) = (self.job.flow, &self.frequencies.odds);
+        let weights = part.blocks.iter().map(|&(block, runs)| {
+            let (runs, last) = (runs / work, flow.blocks[block].instructions.end - 1);
+            Weight {
+                runs,
+                last_calls: runs * odds.of_reaching_callee(flow, block, last),
+            }
+        });
+        weights.collect()
+    }
+
+    /// By callee, for the given weight of each of the part's blocks.
+    pub fn calls(&self, part: &Part, weights: &[Weight]) -> Vec<(String, Calls)> {
         let (program, flow) = (self.job.program, self.job.flow);
         let mut sites: Vec<(Callee, f64)> = Vec::new();
-        for (&(block, _), &runs) in part.blocks.iter().zip(runs) {
+        for (&(block, _), weight) in part.blocks.iter().zip(weights) {
+            let last = flow.blocks[block].instructions.end - 1;
+            let runs = |site| {
+                if site == last {
+                    weight.last_calls
+                } else {
+                    weight.runs
+                }
+            };
             sites.extend(
                 flow.calls_in(block)
                     .iter()
-                    .map(|&(_, callee)| (callee, runs)),
+                    .map(|&(site, callee)| (callee, runs(site))),
             );
         }
         if part.is_verbatim {

@@ -109,7 +109,7 @@ impl Odds {
     }
 
     /// The part of a block's runs in which its call at `site` is made: all, but for a conditional tail call.
-    pub(super) fn of_reaching_callee(&self, flow: &Flow, block: BlockId, site: u32) -> f64 {
+    pub fn of_reaching_callee(&self, flow: &Flow, block: BlockId, site: u32) -> f64 {
         let Block {
             instructions,
             edges,

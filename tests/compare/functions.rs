@@ -66,6 +66,19 @@ fn a_tail_call_of_a_slower_function_is_a_regression() {
 }
 
 #[test]
+fn a_conditional_tail_call_counts_as_often_as_it_is_taken() {
+    let callees = power("quick", 1) + &power("slow", 20);
+    let added_cycles = |jump: &str, note: &str| {
+        let [before, after] = ["quick", "slow"]
+            .map(|callee| format!(".globl f; f: inc %edi; {jump} {callee} {note}; ret; {callees}"));
+        let change = compare("znver3", &before, &after).changes.remove(0);
+        change.after.unwrap().cycles - change.before.unwrap().cycles
+    };
+    let share = added_cycles("jne", "# cyclecast: probability=0.25") / added_cycles("jmp", "");
+    assert!((share - 0.25).abs() < 0.001, "{share}");
+}
+
+#[test]
 fn inputs_with_nothing_in_common_fail() {
     let comparison = compare("znver3", &power("one", 1), &power("other", 1));
     assert_eq!(kinds(&comparison)[0], (Incomparable, true));
