@@ -2,9 +2,9 @@
 
 use std::sync::OnceLock;
 
-use crate::flow::Flow;
+use crate::flow::{Flow, FunctionId};
 use crate::frequency::{self, Frequencies};
-use crate::ir::{Diagnostic, Error, Function, Program, Requirement, Result, Stop};
+use crate::ir::{Diagnostic, Error, Program, Requirement, Result, Stop};
 use crate::machine::{Machine, Target};
 use crate::options::Options;
 use crate::{compile, input, isa};
@@ -66,8 +66,7 @@ impl<'source> Subject<'source> {
     ) -> Result<Job<'a>> {
         let mut refusals: Vec<Diagnostic> = Vec::new();
         let mut present: Vec<Requirement> = Vec::new();
-        let functions = self.program.functions.iter();
-        let mut runnable: Vec<bool> = functions
+        let mut runnable: Vec<bool> = (0..self.program.functions.len())
             .map(|function| self.can_run(target, function, &mut present, &mut refusals))
             .collect();
         let owners = self.flow.functions.iter().map(|it| it.owner).enumerate();
@@ -100,13 +99,13 @@ impl<'source> Subject<'source> {
     fn can_run(
         &self,
         target: &Target,
-        function: &Function,
+        function: FunctionId,
         present: &mut Vec<Requirement>,
         refusals: &mut Vec<Diagnostic>,
     ) -> bool {
         let program = &self.program;
         let (isa, earlier) = (isa::of(program.architecture), refusals.len());
-        for instruction in program.slice(&function.instructions) {
+        for instruction in program.slice(&program.functions[function].instructions) {
             if present.contains(&instruction.requirement) {
                 continue;
             }
@@ -117,7 +116,8 @@ impl<'source> Subject<'source> {
             let text = program.text(instruction.text);
             let mut message = format!("`{text}` needs {extension}, which {} lacks", target.name);
             if program.functions.len() > 1 {
-                let name = input::demangle(program.function_name(function));
+                let owner = &program.functions[self.flow.functions[function].owner];
+                let name = input::demangle(program.function_name(owner));
                 message += &format!(", so `{name}` has no numbers");
             }
             refusals.push(Diagnostic::error(instruction.line, message));

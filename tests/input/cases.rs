@@ -171,6 +171,16 @@ fn a_refusal_names_its_cause() {
 }
 
 #[test]
+fn a_cold_part_that_the_cpu_cannot_run_is_blamed_on_its_function() {
+    let source = ".type f, @function; .type g, @function; .type f.cold, @function\n\
+                  f: je f.cold\nret\ng: ret\nf.cold: shlx %rcx, %rax, %rax\nret\n";
+    let result = common::analyze(source, &common::options("sandybridge")).unwrap();
+    let said = &result.diagnostics[0];
+    assert_eq!(said.line, 5);
+    assert!(said.message.ends_with("so `f` has no numbers"), "{said:?}");
+}
+
+#[test]
 fn a_distance_that_depends_on_compression_is_doubted() {
     let said = |step: &str| {
         let source = format!("li a2, 0\nli a1, 9\n{step}\n{step}\nbnez a1, .-8\n");
