@@ -4,7 +4,7 @@ use std::str::FromStr;
 
 use smallvec::SmallVec;
 
-use super::{Resources, Use};
+use super::{Resources, Units, Use};
 use crate::ir::Architecture;
 use crate::tables::SchedulingModel;
 
@@ -56,6 +56,8 @@ parameters! {
     scale_latency: u16,
     /// Taken off for a simple address whose base was itself just loaded.
     pointer_chase_gain: u16,
+    /// Added after such a base, when the instruction before it operates on a value from there too.
+    second_load_delay: u16,
     vector_load_latency: u16,
     /// For 32 bytes or more.
     wide_load_latency: u16,
@@ -114,9 +116,13 @@ parameters! {
     shortest_delay: u16,
     /// Cycles lost between the floating-point and the integer vector units.
     bypass_delay: u16,
-    /// Units with a scheduler each. An operation is bound to one at dispatch, before anyone knows
-    /// when it will be ready, and each takes one operation a cycle.
-    dispatch_ports: Ports,
+    /// Groups of units with a scheduler each, and its entries: `Scheduler0:24`. An operation is bound
+    /// to a unit as it enters, and each unit takes one a cycle.
+    schedulers: Ports,
+    /// Those of their units that take two.
+    double_intake: Ports,
+    /// The vector units among them, and the entries of the queue that vector instructions wait in first.
+    deferring_queue: Ports,
     /// Units that lose a turn when one of their operations waits for another, unless that one was itself so woken.
     wakeup_ports: Ports,
 
@@ -164,6 +170,11 @@ impl Parameters {
             merges_partial_writes: !model.register_files.is_empty(),
             ..Self::default()
         }
+    }
+
+    /// The units that operations are bound to early.
+    pub fn scheduled_units(&self) -> Units {
+        self.schedulers.iter().fold(0, |all, it| all | it.units)
     }
 }
 

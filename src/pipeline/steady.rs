@@ -7,16 +7,42 @@ use super::bounds::{Bounds, Limit};
 use super::graph::Graph;
 use super::out_of_order::{self, Engine};
 use super::{Cycle, Execution, Listener, in_order};
+use crate::ir::Control;
 use crate::tables::RowFlags;
 
-/// Instructions to run before the first look.
-const GLANCE: usize = 64;
-/// Instructions to run when no buffer is near its limit.
-const BUDGET: usize = 256;
+/// How far the engine of an out-of-order core goes.
+struct Patience {
+    /// A limit with this share of the largest bound is near enough to interfere with it.
+    near: f64,
+    /// Instructions to run before the first look, and in all.
+    glance: usize,
+    budget: usize,
+    /// Reorder buffers' worth to run instead, when a buffer is near its limit.
+    windows: usize,
+}
+
+const USUAL: Patience = Patience {
+    near: 0.65,
+    glance: 64,
+    budget: 256,
+    windows: 4,
+};
+/// Where units are bound early, a loop takes long to even out its lucky and unlucky choices.
+const BOUND_EARLY_IN_A_LOOP: Patience = Patience {
+    glance: 1000,
+    budget: 1000,
+    ..USUAL
+};
+/// Measured blocks without a branch show little of that, and a longer run predicts them hardly better.
+const BOUND_EARLY: Patience = Patience {
+    near: 0.85,
+    glance: 64,
+    budget: 128,
+    windows: 2,
+};
+
 /// A body this long takes many times longer than the pipeline takes to fill, so one pass tells.
 const ONE_PASS: usize = 8000;
-/// A limit with this share of the largest bound is near enough to interfere with it.
-const NEAR: f64 = 0.65;
 /// Fewer instructions than this have too few orders to get in each other's way.
 const FEWEST_RIVALS: usize = 6;
 /// A rate this near the largest bound differs from it only by rounding to whole cycles.
@@ -51,7 +77,7 @@ fn iterations_for(graph: &Graph, instructions: usize) -> usize {
 }
 
 fn in_order_rate(graph: &Graph) -> f64 {
-    let mut ends = Ends(vec![0; iterations_for(graph, BUDGET)]);
+    let mut ends = Ends(vec![0; iterations_for(graph, USUAL.budget)]);
     in_order::run(graph, ends.0.len() as u32, &mut ends);
     let half = ends.0.len() / 2;
     (ends.0[ends.0.len() - 1] - ends.0[ends.0.len() - 1 - half]) as f64 / half as f64
@@ -59,15 +85,22 @@ fn in_order_rate(graph: &Graph) -> f64 {
 
 fn out_of_order_rate(graph: &Graph, bounds: &Bounds) -> f64 {
     let bound = bounds.largest().cycles;
-    let is_crowded = out_of_order::is_crowded(graph, bound);
-    if !is_crowded && !is_contended(graph, bounds) && !has_unbounded_rules(graph) {
-        return bound;
-    }
-    let filling = 4 * usize::from(graph.machine.parameters.window) * usize::from(is_crowded);
-    let most = iterations_for(graph, BUDGET.max(filling));
     if graph.operations.len() >= ONE_PASS {
         return Engine::new(graph, bounds.front_end(), 1).iterate(&mut ()) as f64;
     }
+    let parameters = &graph.machine.parameters;
+    let last = graph.operations.last().map(|it| it.instruction.control);
+    let patience = match (parameters.schedulers.is_empty(), last) {
+        (true, _) => USUAL,
+        (false, Some(Control::Branch(_))) => BOUND_EARLY_IN_A_LOOP,
+        (false, _) => BOUND_EARLY,
+    };
+    let is_crowded = out_of_order::is_crowded(graph, bound);
+    if !is_crowded && !is_contended(graph, bounds, patience.near) && !has_unbounded_rules(graph) {
+        return bound;
+    }
+    let filling = patience.windows * usize::from(parameters.window) * usize::from(is_crowded);
+    let most = iterations_for(graph, patience.budget.max(filling));
     let mut engine = Engine::new(graph, bounds.front_end(), most as u32);
     let mut ends: Vec<Cycle> = Vec::with_capacity(most);
     let mut run_to = |iterations: usize| {
@@ -76,7 +109,7 @@ fn out_of_order_rate(graph: &Graph, bounds: &Bounds) -> f64 {
     };
     // A rate proves nothing while a buffer is still filling.
     if !is_crowded {
-        let glance = (GLANCE / graph.operations.len()).max(8).min(most);
+        let glance = (patience.glance / graph.operations.len()).max(8).min(most);
         if (run_to(glance) - bound).abs() <= bound * 2.0 * TOLERANCE {
             return bound;
         }
@@ -85,14 +118,14 @@ fn out_of_order_rate(graph: &Graph, bounds: &Bounds) -> f64 {
 }
 
 /// Whether busy units may hold up a chain, or be chosen badly at dispatch.
-fn is_contended(graph: &Graph, bounds: &Bounds) -> bool {
-    let least = NEAR * bounds.largest().cycles;
+fn is_contended(graph: &Graph, bounds: &Bounds, near: f64) -> bool {
+    let least = near * bounds.largest().cycles;
     let near = bounds.list.iter().take_while(|bound| bound.cycles >= least);
     let has_chain = near.clone().any(|bound| bound.limit == Limit::Recurrence);
-    let early = &graph.machine.parameters.dispatch_ports;
+    let early = graph.machine.parameters.scheduled_units();
     graph.operations.len() >= FEWEST_RIVALS
         && near.clone().any(|bound| match bound.limit {
-            Limit::Ports(units) => has_chain || early.iter().any(|port| port.units & units != 0),
+            Limit::Ports(units) => has_chain || early & units != 0,
             _ => false,
         })
 }

@@ -12,6 +12,7 @@ use std::ops::Range;
 use super::Settings;
 use crate::ir::{Bank, Instruction, Operand, Register};
 use crate::machine::{Machine, Timing, Units, Use};
+pub(super) use lower::is_vector;
 
 #[derive(Clone, Debug)]
 pub struct Graph<'a> {

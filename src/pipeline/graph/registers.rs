@@ -37,7 +37,7 @@ pub(super) struct Reader<'a> {
     /// Cycles by which it may start early.
     pub slack: i32,
     /// More of those, if the value comes straight from a load.
-    pub slack_after_load: u16,
+    pub slack_after_load: i16,
 }
 
 impl<'a> Registers<'a> {

@@ -7,7 +7,7 @@ use smallvec::SmallVec;
 
 use super::calendar::Tally;
 use crate::machine::{Buffer, Holds};
-use crate::pipeline::graph::{Graph, Notes, Operation};
+use crate::pipeline::graph::{Graph, Notes, Operation, is_vector};
 use crate::tables::RowFlags;
 
 /// What one instruction needs of the buffers.
@@ -16,6 +16,8 @@ pub(super) struct Need {
     /// The instruction this far before it must have retired, to make room in this buffer.
     pub retired: Option<(u32, Holds)>,
     pub queued: Tally,
+    /// It passes through the queue before the vector schedulers.
+    pub is_deferred: bool,
 }
 
 /// The scheduler queues that can fill.
@@ -33,10 +35,18 @@ const TOP_BITS: Tally = (Tally::MAX >> 8) / ((1 << COUNT_BITS) - 1) * TOP_BIT as
 
 /// The needs of each instruction, of the buffers that can fill within some iterations.
 pub(super) fn of(graph: &Graph, iterations: u32) -> (Vec<Need>, Queues) {
-    let mut needs = vec![Need::default(); graph.operations.len()];
+    let (parameters, resources) = (&graph.machine.parameters, &graph.machine.resources);
+    let need = |operation: &Operation| Need {
+        is_deferred: !parameters.deferring_queue.is_empty() && is_vector(operation.instruction),
+        ..Need::default()
+    };
+    let mut needs: Vec<Need> = graph.operations.iter().map(need).collect();
+    // A queue that is made up of schedulers is counted there.
+    let scheduled = parameters.scheduled_units();
+    let is_split = |buffer: &Buffer| matches!(buffer.holds, Holds::Waiting(it) if resources.units(it) & scheduled != 0);
     let mut queues = Queues::default();
     let mut claims: Vec<u16> = Vec::new();
-    for buffer in within_reach(graph, iterations.into()) {
+    for buffer in within_reach(graph, iterations.into()).filter(|it| !is_split(it)) {
         claims.clear();
         claims.extend(graph.operations.iter().map(|it| claim(graph, buffer, it)));
         let total: u64 = claims.iter().copied().map(u64::from).sum();
@@ -44,7 +54,12 @@ pub(super) fn of(graph: &Graph, iterations: u32) -> (Vec<Need>, Queues) {
             continue;
         }
         match buffer.holds {
-            Holds::Waiting(_) => queues.add(buffer, &claims, &mut needs),
+            Holds::Waiting(_) => {
+                let entry = queues.add(buffer.holds, buffer.size);
+                for (need, &claim) in needs.iter_mut().zip(&claims) {
+                    need.queued += entry * Tally::from(claim);
+                }
+            }
             _ => add_in_order(buffer, &claims, total, &mut needs),
         }
     }
@@ -111,23 +126,29 @@ fn add_in_order(buffer: &Buffer, claims: &[u16], total: u64, needs: &mut [Need])
 }
 
 impl Queues {
-    /// The smallest come first, so any that is left out is the least likely to fill.
-    fn add(&mut self, buffer: &Buffer, claims: &[u16], needs: &mut [Need]) {
-        if self.kinds.len() == MOST_QUEUES || buffer.size >= TOP_BIT {
-            return;
+    /// Returns one of its entries, or none if it is left out. The smallest come first, so that is the least likely to fill.
+    pub fn add(&mut self, holds: Holds, size: u16) -> Tally {
+        if self.kinds.len() == MOST_QUEUES || size >= TOP_BIT {
+            return 0;
         }
-        let shift = COUNT_BITS * self.kinds.len() as u32;
-        self.kinds.push(buffer.holds);
-        self.bias |= Tally::from(TOP_BIT - 1 - buffer.size) << shift;
-        for (need, &claim) in needs.iter_mut().zip(claims) {
-            need.queued |= Tally::from(claim) << shift;
-        }
+        let entry: Tally = 1 << (COUNT_BITS * self.kinds.len() as u32);
+        self.kinds.push(holds);
+        self.bias += entry * Tally::from(TOP_BIT - 1 - size);
+        entry
     }
 
-    /// A queue that cannot hold its part of a tally.
+    /// The places of the queues that cannot hold their part of a tally.
     #[inline]
-    pub fn overflowing(&self, tally: Tally) -> Option<Holds> {
-        let full = (tally + self.bias) & TOP_BITS;
-        (full != 0).then(|| self.kinds[(full.trailing_zeros() / COUNT_BITS) as usize])
+    pub fn overflowing(&self, tally: Tally) -> impl Iterator<Item = usize> + use<> {
+        let mut full = (tally + self.bias) & TOP_BITS;
+        std::iter::from_fn(move || {
+            let place = (full != 0).then(|| full.trailing_zeros() / COUNT_BITS)?;
+            full &= full - 1;
+            Some(place as usize)
+        })
+    }
+
+    pub fn kind(&self, place: usize) -> Holds {
+        self.kinds[place]
     }
 }

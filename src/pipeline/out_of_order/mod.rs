@@ -9,6 +9,7 @@ mod buffers;
 mod calendar;
 mod crowding;
 mod ports;
+mod schedulers;
 
 use super::graph::{Demand, Graph, Operation, widen};
 use super::{Cycle, Execution, Listener, Wait};
@@ -17,6 +18,7 @@ use buffers::{Need, Queues};
 pub use crowding::is_crowded;
 use ports::Ports;
 pub use ports::members;
+use schedulers::Schedulers;
 
 pub struct Engine<'a> {
     graph: &'a Graph<'a>,
@@ -30,7 +32,6 @@ pub struct Engine<'a> {
 /// All that changes from one instruction to the next.
 struct State {
     like_llvm: bool,
-    binds_early: bool,
     ports: Ports,
     queues: Queues,
     /// When the last steps started, and the last instructions retired.
@@ -78,7 +79,6 @@ impl<'a> Engine<'a> {
         let pace = front_end / graph.operations.len().max(1) as f64;
         let state = State {
             like_llvm: parameters.like_llvm,
-            binds_early: !parameters.dispatch_ports.is_empty(),
             ports: Ports::new(graph),
             queues,
             starts: History::reaching(inputs.iter().map(|input| input.0)),
@@ -108,8 +108,16 @@ impl<'a> Engine<'a> {
                 iteration: self.iteration,
                 ..Execution::default()
             };
-            state.dispatch(operation, need, graph.demands_of(operation), &mut execution);
-            let issued = state.execute(graph, &self.inputs, operation, &mut execution, listener);
+            let entered =
+                state.dispatch(operation, need, graph.demands_of(operation), &mut execution);
+            let issued = state.execute(
+                graph,
+                &self.inputs,
+                operation,
+                entered + 1,
+                &mut execution,
+                listener,
+            );
             if need.queued != 0 {
                 state.ports.calendar.enqueue(need.queued, issued);
             }
@@ -124,6 +132,7 @@ impl<'a> Engine<'a> {
 }
 
 impl State {
+    /// Returns when it has entered its schedulers.
     #[inline(always)]
     fn dispatch(
         &mut self,
@@ -131,7 +140,7 @@ impl State {
         need: &Need,
         demands: &[Demand],
         execution: &mut Execution,
-    ) {
+    ) -> Cycle {
         let (lane, slots) = (&mut self.dispatch, u32::from(operation.slots));
         let flags = operation.timing.flags;
         let is_full = lane.used >= lane.width && slots > 0;
@@ -150,18 +159,25 @@ impl State {
         if let Some((distance, buffer)) = need.retired {
             wait_for(Wait::Room(buffer), self.retirements.back(distance));
         }
-        loop {
-            self.ports.calendar.advance(cycle);
-            if let Some(queue) = self
-                .queues
-                .overflowing(self.ports.calendar.queued + need.queued)
-            {
-                cause = Some(Wait::Room(queue));
-            } else if !self.binds_early || self.ports.bind(demands, cycle) {
-                break;
-            }
-            cycle += 1;
+        let deferring = (self.ports.schedulers.as_ref()).filter(|_| need.is_deferred);
+        if let Some((queue, room)) = deferring.map(Schedulers::room_in_queue) {
+            wait_for(Wait::Room(queue), room);
         }
+        let calendar = &mut self.ports.calendar;
+        calendar.advance(cycle);
+        while let Some(queue) = self
+            .queues
+            .overflowing(calendar.queued + need.queued)
+            .next()
+        {
+            (cause, cycle) = (Some(Wait::Room(self.queues.kind(queue))), cycle + 1);
+            calendar.advance(cycle);
+        }
+        cause = self
+            .ports
+            .bind(demands, &mut cycle)
+            .map(Wait::Room)
+            .or(cause);
         execution.stall = cause.map(|cause| (cause, cycle - lane.cycle));
         lane.wait_until(cycle);
         execution.dispatched = lane.pass(slots);
@@ -172,6 +188,10 @@ impl State {
         if operation.callee_cycles > 0 {
             self.callee_returns = lane.cycle + Cycle::from(operation.callee_cycles) + 1;
         }
+        match &mut self.ports.schedulers {
+            Some(schedulers) if need.is_deferred => schedulers.pass_queue(execution.dispatched),
+            _ => execution.dispatched,
+        }
     }
 
     /// Returns when its last step has a unit.
@@ -181,10 +201,10 @@ impl State {
         graph: &Graph,
         inputs: &[(u32, i32)],
         operation: &Operation,
+        present: Cycle,
         execution: &mut Execution,
         listener: &mut L,
     ) -> Cycle {
-        let present = execution.dispatched + 1;
         let (mut last_issue, mut is_first) = (present, true);
         for index in widen(&operation.steps) {
             let (step, mut ready) = (&graph.steps[index], present);

@@ -6,7 +6,8 @@
 use smallvec::SmallVec;
 
 use super::calendar::Calendar;
-use crate::machine::Units;
+use super::schedulers::Schedulers;
+use crate::machine::{Holds, Units};
 use crate::pipeline::Cycle;
 use crate::pipeline::graph::{Demand, Graph, PortSet};
 
@@ -15,10 +16,10 @@ pub(super) struct Ports {
     sets: Vec<Set>,
     /// For each number, the machine's own.
     originals: [u8; Units::BITS as usize],
-    /// The units that have taken an operation in the last cycle of dispatch.
-    dispatched: (Cycle, Units),
+    /// On a core that binds operations to units early.
+    pub schedulers: Option<Schedulers>,
     /// The units that the instruction in hand is bound to, and how many of them it has booked.
-    bound: Vec<Units>,
+    bound: Vec<u8>,
     bound_booked: usize,
 }
 
@@ -46,15 +47,21 @@ impl Ports {
     pub fn new(graph: &Graph) -> Self {
         let parameters = &graph.machine.parameters;
         let [mut numbers, mut originals] = [[0_u8; Units::BITS as usize]; 2];
+        let mut used: Units = 0;
         for (number, unit) in (0..).zip(least_wanted_first(graph)) {
+            used |= 1 << unit;
             originals[usize::from(number)] = unit;
             numbers[usize::from(unit)] = number;
         }
-        let renumbered =
-            |units: Units| members(units).map(|it| 1 << numbers[usize::from(it)]).sum();
+        let renumbered = |units: Units| {
+            members(units & used)
+                .map(|it| 1 << numbers[usize::from(it)])
+                .sum()
+        };
+        let scheduled = parameters.scheduled_units();
         let set = |&PortSet { units, .. }: &PortSet| Set {
             units: renumbered(units),
-            binds_early: (parameters.dispatch_ports.iter()).any(|port| units & !port.units == 0),
+            binds_early: units & !scheduled == 0,
             full_until: 0,
             turn: 0,
             contested: match parameters.like_llvm {
@@ -66,7 +73,7 @@ impl Ports {
             calendar: Calendar::new(),
             sets: graph.port_sets.iter().map(set).collect(),
             originals,
-            dispatched: (0, 0),
+            schedulers: (scheduled != 0).then(|| Schedulers::new(parameters, renumbered)),
             bound: Vec::new(),
             bound_booked: 0,
         }
@@ -79,33 +86,20 @@ impl Ports {
             .sum()
     }
 
-    /// Binds an instruction that is dispatched in `cycle` to its units, unless they have had their fill.
+    /// Binds each demand of an instruction to a unit. That may put off its dispatch in `cycle`, for a full scheduler.
     #[inline]
-    pub fn bind(&mut self, demands: &[Demand], cycle: Cycle) -> bool {
-        let before = if self.dispatched.0 == cycle {
-            self.dispatched.1
-        } else {
-            0
-        };
-        let mut taken = before;
+    pub fn bind(&mut self, demands: &[Demand], cycle: &mut Cycle) -> Option<Holds> {
+        let (schedulers, mut full) = (self.schedulers.as_mut()?, None);
         self.bound.clear();
         self.bound_booked = 0;
         for demand in demands {
             let set = &self.sets[usize::from(demand.set)];
-            for _ in 0..turns(demand) * u16::from(set.binds_early) {
-                if set.units & !taken == 0 {
-                    if before != 0 {
-                        return false;
-                    }
-                    taken &= !set.units;
-                }
-                let unit = 1 << (set.units & !taken).trailing_zeros();
-                taken |= unit;
-                self.bound.push(unit);
+            if set.binds_early {
+                self.bound
+                    .push(schedulers.enter(set.units, cycle, &mut full));
             }
         }
-        self.dispatched = (cycle, taken);
-        true
+        full
     }
 
     /// Gives each cycle of each demand the first unit that is free from `ready` on.
@@ -121,9 +115,10 @@ impl Ports {
             let set = &mut self.sets[usize::from(demand.set)];
             let mut cycle = ready;
             for turn in 0..turns(demand) {
+                let is_bound = set.binds_early && turn == 0;
                 let mut units = set.units;
-                if set.binds_early {
-                    units = self.bound[self.bound_booked];
+                if is_bound {
+                    units = 1 << self.bound[self.bound_booked];
                     self.bound_booked += 1;
                 }
                 let mut free = units & !self.calendar.busy(cycle);
@@ -137,6 +132,9 @@ impl Ports {
                 let unit = free.trailing_zeros() as u8;
                 self.calendar.book(cycle, unit);
                 booked(self.originals[usize::from(unit)], 1);
+                if is_bound && let Some(schedulers) = &mut self.schedulers {
+                    schedulers.hold(unit, cycle);
+                }
             }
             booking.last = booking.last.max(cycle);
         }

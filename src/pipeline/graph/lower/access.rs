@@ -3,10 +3,13 @@
 use super::{Current, Lowering, Results};
 use crate::ir::{Access, Bank, Control, Instruction, Kind, Role, Traits};
 use crate::machine::{Behaviour, Use};
-use crate::pipeline::graph::memory::{Fit, Source};
+use crate::pipeline::addresses::Value;
+use crate::pipeline::graph::memory::{Fit, Source, Traffic};
 use crate::pipeline::graph::{Edge, Notes};
 
 const WORD_BYTES: u16 = 4;
+/// Cycles for a write to the cache, and for the one that parts it from the last.
+const TWO_WRITES: f32 = 2.0;
 /// Instructions on each side among which an access is compared with others.
 const NEIGHBOURS: usize = 32;
 /// A store from more instructions back is in the cache by the time of the load, unless its data is late.
@@ -120,6 +123,26 @@ impl<'a> Lowering<'a, '_> {
         self.read_address(current, None);
         self.read_stored(current, latency);
         Results::after(step, latency)
+    }
+
+    /// The cycles that an access gains, or loses, if its base has itself just been loaded.
+    pub(super) fn pointer_chase_slack(&self, current: Current) -> i16 {
+        let (parameters, instruction) = (self.parameters, current.instruction);
+        let Some(Access { address, .. }) = instruction.memory else {
+            return 0;
+        };
+        let is_simple = address.index.is_none()
+            && (0..2048).contains(&{ address.offset })
+            && instruction.kind == Kind::Load;
+        let is_rival = |previous: &&Instruction| {
+            let base = previous.memory.and_then(|it| it.address.base);
+            let is_kept = base.is_some_and(|base| !previous.writes.contains(base));
+            previous.loads() && previous.kind != Kind::Load && base == address.base && is_kept
+        };
+        let (gain, delay) = (parameters.pointer_chase_gain, parameters.second_load_delay);
+        let gains = gain > 0 && is_simple && !is_vector(instruction);
+        let loses = delay > 0 && self.body[..current.place].last().is_some_and(is_rival);
+        (gain * u16::from(gains)) as i16 - (delay * u16::from(loses)) as i16
     }
 
     /// The extra turns of a vector access that is out of step with a neighbour from the same registers, as in a stencil.
@@ -274,30 +297,57 @@ impl<'a> Lowering<'a, '_> {
     /// A cache that checks whole words must read one back to change a part of it, and cannot overlap two such changes.
     pub(super) fn narrow_store(&mut self, current: Current) {
         let cycles = self.parameters.narrow_store_cycles;
-        let Some(traffic) = self.traffic.get(current.place).filter(|_| cycles > 0) else {
+        if cycles == 0 || self.narrow_start(current.place).is_none() {
             return;
-        };
-        let is_narrow = traffic.location.is_some_and(|it| it.size < WORD_BYTES);
-        let stride = traffic.stride.map_or(u64::MAX, i64::unsigned_abs);
-        if current.instruction.stores()
-            && is_narrow
-            && stride < WORD_BYTES.into()
-            && self.traffic_commits
-        {
-            let same_word = 1.0 - stride as f32 / f32::from(WORD_BYTES);
-            let from = self.auxiliary_step(0);
+        }
+        self.auxiliary_step(0);
+        if let Some((store, distance, gap)) = self.last_write_nearby(current.place) {
+            let same_word = 1.0 - gap as f32 / f32::from(WORD_BYTES);
+            self.rewritten.push(self.graph.edges.len());
             self.graph.add_input(Edge {
-                from,
-                distance: 1,
-                delay: f32::from(cycles) * same_word,
+                from: store as u32,
+                distance,
+                delay: f32::from(cycles) * same_word + TWO_WRITES * (1.0 - same_word),
                 via: None,
             });
             self.notes |= Notes::REWRITES_PART_OF_A_WORD;
         }
     }
+
+    /// Where an instruction stores, if that is less than a word.
+    fn narrow_start(&self, place: usize) -> Option<Value> {
+        let location = self.traffic.get(place)?.location?;
+        (location.size < WORD_BYTES && self.body[place].stores()).then_some(location.start)
+    }
+
+    /// The latest narrow store that may share a word with the one at `place`, but not its write to the cache:
+    /// its place, how many iterations back, and how many bytes away.
+    fn last_write_nearby(&self, place: usize) -> Option<(usize, u16, u64)> {
+        let start = self.narrow_start(place)?;
+        let before = (0..place).rev().map(|other| (other, 0));
+        let round = (place..self.body.len()).rev().map(|other| (other, 1));
+        let mut is_apart = self.traffic[place].commits;
+        for (other, distance) in before.chain(round).take(4 * NEIGHBOURS) {
+            let Traffic {
+                stride, commits, ..
+            } = self.traffic[other];
+            let moved = if distance == 0 { Some(0) } else { stride };
+            let earlier = self
+                .narrow_start(other)
+                .filter(|it| is_apart && it.base == start.base);
+            if let Some((earlier, moved)) = earlier.zip(moved) {
+                let gap = start.offset.abs_diff(earlier.offset.wrapping_sub(moved));
+                if gap < WORD_BYTES.into() {
+                    return Some((other, distance, gap));
+                }
+            }
+            is_apart |= commits;
+        }
+        None
+    }
 }
 
-pub(super) fn is_vector(instruction: &Instruction) -> bool {
+pub fn is_vector(instruction: &Instruction) -> bool {
     let mut banks = instruction.operands.iter().map(|it| it.register.bank());
     banks.any(|bank| matches!(bank, Bank::Vector | Bank::Float))
 }

@@ -7,11 +7,11 @@ mod strings;
 use super::memory::{self, Traffic};
 use super::registers::{Reader, Registers, Written};
 use super::{Demand, Graph, Notes, Operation, Repeat, WrittenCount};
-use crate::ir::{Access, Bank, Control, Instruction, Kind, Operand, Role, Traits};
+use crate::ir::{Bank, Control, Instruction, Kind, Operand, Role, Traits};
 use crate::isa::{self, Convention};
 use crate::machine::{Behaviour, Fusion, Parameters, Timing, Use};
 use crate::tables::RowFlags;
-use access::is_vector;
+pub use access::is_vector;
 
 struct Lowering<'a, 'b> {
     graph: Graph<'a>,
@@ -22,10 +22,10 @@ struct Lowering<'a, 'b> {
     registers: Registers<'a>,
     /// Empty where addresses make no difference.
     traffic: Vec<Traffic>,
-    /// Not all its stores join in one write to the cache.
-    traffic_commits: bool,
     /// The edges whose `from` is still the place of a store.
     forwarded: Vec<usize>,
+    /// The same for the edges between narrow stores, which lead from a first step.
+    rewritten: Vec<usize>,
     /// How far the stack engine has run ahead of the register.
     stack_offset: i64,
     /// The bytes of misaligned accesses since the last that crossed a line.
@@ -72,9 +72,9 @@ pub(super) fn fill<'a>(graph: Graph<'a>, body: &[&'a Instruction], joins: bool) 
         parameters,
         convention,
         registers: Registers::new(body.len() * usize::from(joins)),
-        traffic_commits: traffic.iter().any(|it| it.commits),
         traffic,
         forwarded: Vec::new(),
+        rewritten: Vec::new(),
         stack_offset: 0,
         misaligned_bytes: 0,
         notes: Notes::empty(),
@@ -114,6 +114,11 @@ pub(super) fn fill<'a>(graph: Graph<'a>, body: &[&'a Instruction], joins: bool) 
         let store = &graph.operations[graph.edges[index].from as usize];
         graph.edges[index].from = store.steps.end - 1;
     }
+    for index in lowering.rewritten {
+        graph.edges[index].from = graph.operations[graph.edges[index].from as usize]
+            .steps
+            .start;
+    }
     lowering.registers.finish(&mut graph);
     graph
 }
@@ -127,11 +132,11 @@ impl<'a> Lowering<'a, '_> {
         } = current;
         let first_step = self.graph.steps.len() as u32;
         let first_demand = self.graph.demands.len() as u32;
+        self.narrow_store(current);
         let is_synchronised = self.needs_stack_sync(instruction);
         if is_synchronised {
             self.synchronise_stack();
         }
-        self.narrow_store(current);
         let write_back = self.early_write_back(current);
         let (results, decoded_slots) = match instruction.memory {
             Some(access) if self.is_split(current, access) => self.split(current, access),
@@ -265,24 +270,17 @@ impl<'a> Lowering<'a, '_> {
     }
 
     fn read_address(&mut self, current: Current<'a>, timing: Option<&'a Timing>) {
-        let instruction = current.instruction;
         if !self.joins {
             return;
         }
-        let is_simple = instruction.memory.is_some_and(|Access { address, .. }| {
-            address.index.is_none() && (0..2048).contains(&{ address.offset })
-        });
-        let may_gain = self.parameters.pointer_chase_gain > 0
-            && is_simple
-            && instruction.kind == Kind::Load
-            && !is_vector(instruction);
+        let slack_after_load = self.pointer_chase_slack(current);
         for operand in self.operands(current).filter(|it| it.role == Role::Address) {
             let reader = Reader {
                 operand,
                 timing,
                 is_split: false,
                 slack: 0,
-                slack_after_load: self.parameters.pointer_chase_gain * u16::from(may_gain),
+                slack_after_load,
             };
             self.registers.read(&mut self.graph, reader);
         }
