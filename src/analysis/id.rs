@@ -15,24 +15,33 @@ pub struct Id(pub [u8; 32]);
 
 /// The `id` that [`super::analyze`] would give its report, found without analysing.
 pub fn id(source: &[u8], options: &Options) -> Result<Id> {
-    let targets = super::targets(options)?;
-    let analyses = Analysis::value_variants().iter().copied();
-    let canonical = Options {
-        targets: targets.iter().map(|target| target.name.into()).collect(),
-        analyses: analyses.filter(|&each| options.wants(each)).collect(),
-        max_instructions: None,
-        ..options.clone()
-    };
-    let compiler = options.is_compiled().then(|| compile::version(options));
-    let facts = (env!("ENGINE_DIGEST"), compiler.transpose()?, canonical);
-    // The encoding shows where it ends, so no source can pass for options.
-    let preamble = postcard::to_extend(&facts, Vec::with_capacity(64));
-    let preamble = preamble.expect("options are plain data");
-    let hash = blake3::Hasher::new()
-        .update(&preamble)
-        .update(source)
-        .finalize();
-    Ok(Id(hash.into()))
+    Ok(Naming::of(options)?.id(source))
+}
+
+/// All of an [`Id`] but the source, for many sources with the same options.
+pub struct Naming(Vec<u8>);
+
+impl Naming {
+    pub fn of(options: &Options) -> Result<Self> {
+        let targets = super::targets(options)?;
+        let analyses = Analysis::value_variants().iter().copied();
+        let canonical = Options {
+            targets: targets.iter().map(|target| target.name.into()).collect(),
+            analyses: analyses.filter(|&each| options.wants(each)).collect(),
+            max_instructions: None,
+            ..options.clone()
+        };
+        let compiler = options.is_compiled().then(|| compile::version(options));
+        let facts = (env!("ENGINE_DIGEST"), compiler.transpose()?, canonical);
+        // The encoding shows where it ends, so no source can pass for options.
+        let preamble = postcard::to_extend(&facts, Vec::with_capacity(64));
+        Ok(Self(preamble.expect("options are plain data")))
+    }
+
+    pub fn id(&self, source: &[u8]) -> Id {
+        let mut hasher = blake3::Hasher::new();
+        Id(hasher.update(&self.0).update(source).finalize().into())
+    }
 }
 
 impl fmt::Display for Id {

@@ -2,6 +2,8 @@
 
 use std::sync::OnceLock;
 
+use smallvec::SmallVec;
+
 use crate::flow::{Flow, FunctionId};
 use crate::frequency::{self, Frequencies};
 use crate::ir::{Diagnostic, Error, Program, Requirement, Result, Stop};
@@ -65,10 +67,27 @@ impl<'source> Subject<'source> {
         diagnostics: &mut Vec<Diagnostic>,
     ) -> Result<Job<'a>> {
         let mut refusals: Vec<Diagnostic> = Vec::new();
-        let mut present: Vec<Requirement> = Vec::new();
-        let mut runnable: Vec<bool> = (0..self.program.functions.len())
-            .map(|function| self.can_run(target, function, &mut present, &mut refusals))
-            .collect();
+        let (program, isa) = (&self.program, isa::of(self.program.architecture));
+        let mut verdicts: SmallVec<[(Requirement, Option<&str>); 8]> = SmallVec::new();
+        let mut missing = |requirement: Requirement| {
+            let known = verdicts
+                .iter()
+                .find(|it| it.0 == requirement)
+                .map(|it| it.1);
+            known.unwrap_or_else(|| {
+                let extension = isa.missing_extension(requirement, target.cpu);
+                verdicts.push((requirement, extension));
+                extension
+            })
+        };
+        let needs = program.map_indices(program.functions.len(), |it| requirements(program, it));
+        let mut runnable = vec![true; needs.len()];
+        for (function, needs) in needs.into_iter().enumerate() {
+            if needs.into_iter().any(|it| missing(it).is_some()) {
+                runnable[function] = false;
+                refusals.extend(self.refusals(target, function, &mut missing));
+            }
+        }
         let owners = self.flow.functions.iter().map(|it| it.owner).enumerate();
         (owners.clone()).for_each(|(part, owner)| runnable[owner] &= runnable[part]);
         owners.for_each(|(part, owner)| runnable[part] = runnable[owner]);
@@ -95,38 +114,42 @@ impl<'source> Subject<'source> {
         })
     }
 
-    /// `present` remembers the requirements that the CPU was found to meet.
-    fn can_run(
+    /// Names the instructions of a function whose extension is `missing`: only the first, if there are other functions.
+    fn refusals(
         &self,
         target: &Target,
         function: FunctionId,
-        present: &mut Vec<Requirement>,
-        refusals: &mut Vec<Diagnostic>,
-    ) -> bool {
+        mut missing: impl FnMut(Requirement) -> Option<&'static str>,
+    ) -> impl Iterator<Item = Diagnostic> {
         let program = &self.program;
-        let (isa, earlier) = (isa::of(program.architecture), refusals.len());
-        for instruction in program.slice(&program.functions[function].instructions) {
-            if present.contains(&instruction.requirement) {
-                continue;
-            }
-            let Some(extension) = isa.missing_extension(instruction.requirement, target.cpu) else {
-                present.push(instruction.requirement);
-                continue;
-            };
-            let text = program.text(instruction.text);
+        let is_alone = program.functions.len() == 1;
+        let instructions = program.slice(&program.functions[function].instructions);
+        let refusals = instructions.iter().filter_map(move |instruction| {
+            let (extension, text) = (
+                missing(instruction.requirement)?,
+                program.text(instruction.text),
+            );
             let mut message = format!("`{text}` needs {extension}, which {} lacks", target.name);
-            if program.functions.len() > 1 {
+            if !is_alone {
                 let owner = &program.functions[self.flow.functions[function].owner];
                 let name = input::demangle(program.function_name(owner));
                 message += &format!(", so `{name}` has no numbers");
             }
-            refusals.push(Diagnostic::error(instruction.line, message));
-            if program.functions.len() > 1 || refusals.len() == Error::MAX_DIAGNOSTICS {
-                break;
-            }
-        }
-        refusals.len() == earlier
+            Some(Diagnostic::error(instruction.line, message))
+        });
+        refusals.take(if is_alone { Error::MAX_DIAGNOSTICS } else { 1 })
     }
+}
+
+/// Each once.
+fn requirements(program: &Program, function: FunctionId) -> SmallVec<[Requirement; 8]> {
+    let mut all: SmallVec<[Requirement; 8]> = SmallVec::new();
+    for instruction in program.slice(&program.functions[function].instructions) {
+        if !all.contains(&instruction.requirement) {
+            all.push(instruction.requirement);
+        }
+    }
+    all
 }
 
 impl Job<'_> {

@@ -10,7 +10,7 @@ mod schedule;
 pub(crate) mod simulation;
 
 pub use catalogue::catalogue;
-pub use id::{Id, id};
+pub use id::{Id, Naming, id};
 pub use job::{Job, Subject};
 
 use crate::api::{Frequency, Report, Simulation, TargetResult};
@@ -39,13 +39,21 @@ pub fn analyze_as(id: Id, source: &[u8], options: &Options, stop: &Stop) -> Resu
     for group in targets(options)?.chunk_by(|one, other| share_code(options, one, other)) {
         let subject = Subject::read(source, group[0], options, stop)?;
         let listing = is_listed.then_some(report.listings.len());
-        if is_listed {
-            report.listings.push(listing::of(&subject.program));
-        }
-        for target in group {
+        let analyze = |target: &&'static Target| {
             let result = analyze_on(&subject, target, options, stop)?;
-            report.results.push(TargetResult { listing, ..result });
-        }
+            Ok(TargetResult { listing, ..result })
+        };
+        let (results, listed) = subject.program.join(
+            || {
+                group
+                    .iter()
+                    .map(analyze)
+                    .collect::<Result<Vec<TargetResult>>>()
+            },
+            || is_listed.then(|| listing::of(&subject.program)),
+        );
+        report.results.extend(results?);
+        report.listings.extend(listed);
     }
     Ok(report)
 }

@@ -1,6 +1,6 @@
 //! How large an input may be. `docs/inputs.md` states the same figures.
 
-use crate::ir::Error;
+use crate::ir::{Error, Result};
 
 pub const MAX_INSTRUCTIONS: usize = 2_000_000;
 pub const MAX_SYMBOLS: usize = 2_000_000;
@@ -14,6 +14,13 @@ pub const MAX_EXPANDED_STATEMENTS: usize = 2_000_000;
 pub const MAX_EXPANDED_BYTES: usize = 64 << 20;
 /// Depth of macros, repeat blocks, conditions and pushed sections.
 pub const MAX_NESTING: usize = 100;
+
+pub(super) fn admit(instructions: usize, most: usize) -> Result<()> {
+    match instructions > most {
+        true => Err(too_many(most, "instructions")),
+        false => Ok(()),
+    }
+}
 
 pub(super) fn too_long(line: u32) -> Error {
     Error::Limit(format!(

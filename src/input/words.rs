@@ -104,3 +104,15 @@ pub fn unversioned(name: &str) -> &str {
         .find_map(|it| name.find(it).filter(|_| !name.starts_with('?')));
     &name[..version.unwrap_or(name.len())]
 }
+
+/// `str::lines`, but several times as fast.
+pub fn lines(mut text: &str) -> impl Iterator<Item = &str> {
+    std::iter::from_fn(move || {
+        let Some(end) = memchr::memchr(b'\n', text.as_bytes()) else {
+            return Some(std::mem::take(&mut text)).filter(|it| !it.is_empty());
+        };
+        let line = &text[..end];
+        text = &text[end + 1..];
+        Some(line.strip_suffix('\r').unwrap_or(line))
+    })
+}

@@ -3,7 +3,7 @@
 
 use rayon::prelude::*;
 
-use super::{Program, Result};
+use super::{Function, Instruction, Program, Result, Symbol};
 
 /// A smaller program is done before another thread has woken up.
 const MIN_INSTRUCTIONS: usize = 2000;
@@ -15,8 +15,10 @@ impl Program<'_> {
         parts: &[Part],
         work: impl Fn(&Part) -> Result<Output> + Sync,
     ) -> Result<Vec<Output>> {
-        match self.is_large() {
-            true => parts.par_iter().map(&work).collect(),
+        match self.is_large() && parts.len() > 1 {
+            true => (parts.par_iter().with_max_len(share(parts.len())))
+                .map(&work)
+                .collect(),
             false => parts.iter().map(work).collect(),
         }
     }
@@ -30,6 +32,27 @@ impl Program<'_> {
         match self.is_large() {
             true => (0..count).into_par_iter().map(&work).collect(),
             false => (0..count).map(work).collect(),
+        }
+    }
+
+    /// Maps the instructions of each function, which `work` may change. It also gets the index of the first.
+    pub fn map_bodies<Output: Send>(
+        &mut self,
+        work: impl Fn(&[Symbol], usize, &mut [Instruction]) -> Output + Sync,
+    ) -> Vec<Output> {
+        let (is_large, symbols) = (self.is_large(), &self.symbols);
+        let mut rest = &mut self.instructions[..];
+        let bodies = self.functions.iter().map(|Function { instructions, .. }| {
+            let body = rest.split_off_mut(..instructions.len());
+            (
+                instructions.start as usize,
+                body.expect("functions hold every instruction"),
+            )
+        });
+        let work = |(first, body)| work(symbols, first, body);
+        match is_large {
+            true => Vec::from_iter(bodies).into_par_iter().map(work).collect(),
+            false => bodies.map(work).collect(),
         }
     }
 
@@ -48,4 +71,9 @@ impl Program<'_> {
     fn is_large(&self) -> bool {
         self.instructions.len() >= MIN_INSTRUCTIONS
     }
+}
+
+/// The most parts that a thread takes at once. They differ in size, and rayon's own shares leave threads idle at the end.
+fn share(parts: usize) -> usize {
+    1 + parts / (64 * rayon::current_num_threads())
 }

@@ -37,6 +37,33 @@ pub struct Span {
     pub end: u32,
 }
 
+impl Span {
+    /// Where `part` lies in `source`, if it is a slice of it.
+    #[inline]
+    pub fn within(source: &str, part: &str) -> Option<Self> {
+        let start = part.as_ptr().addr().checked_sub(source.as_ptr().addr())?;
+        (start + part.len() <= source.len()).then(|| Self {
+            start: start as u32,
+            end: (start + part.len()) as u32,
+        })
+    }
+
+    /// Its text, if it lies [`Self::within`] the source.
+    #[inline]
+    pub fn of(self, source: &str) -> &str {
+        &source[self.start as usize..self.end as usize]
+    }
+
+    /// Its text, wherever it lies.
+    #[inline]
+    pub fn among<'a>(self, source: &'a str, rewritten: &'a str) -> &'a str {
+        match (self.start as usize).checked_sub(source.len()) {
+            Some(offset) => &rewritten[offset..][..(self.end - self.start) as usize],
+            None => self.of(source),
+        }
+    }
+}
+
 /// An index into [`Program::symbols`].
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub struct SymbolId(pub u32);
@@ -112,11 +139,7 @@ impl Program<'_> {
     }
 
     pub fn text(&self, span: Span) -> &str {
-        let (start, end) = (span.start as usize, span.end as usize);
-        match start.checked_sub(self.source.len()) {
-            Some(offset) => &self.rewritten[offset..offset + end - start],
-            None => &self.source[start..end],
-        }
+        span.among(&self.source, &self.rewritten)
     }
 
     pub fn slice(&self, range: &Range<u32>) -> &[Instruction] {

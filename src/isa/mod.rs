@@ -2,6 +2,7 @@
 
 pub mod aarch64;
 pub mod expression;
+mod memo;
 pub mod risc;
 pub mod riscv;
 pub mod x86;

@@ -2,6 +2,8 @@
 
 use std::sync::{LazyLock, OnceLock};
 
+use rustc_hash::FxHashMap;
+
 use super::{Accuracy, Corrections, Machine};
 use crate::ir::{Error, Result};
 use crate::options::Model;
@@ -54,10 +56,10 @@ fn spellings_of(name: &str) -> impl Iterator<Item = &'static str> + use<> {
 impl Target {
     /// Takes LLVM's and GCC's names in any letter case. Of a pair such as `cortex-a72.cortex-a53`, the big core counts.
     pub fn named(name: &str) -> Result<&'static Self> {
-        let find = |name: &str| {
-            let mut all = targets().iter();
-            all.find(|target| target.name.eq_ignore_ascii_case(name))
-        };
+        // Of two with one name, the first is inserted last.
+        static BY_NAME: LazyLock<FxHashMap<&str, &Target>> =
+            LazyLock::new(|| targets().iter().rev().map(|it| (it.name, it)).collect());
+        let find = |name: &str| BY_NAME.get(&*name.to_ascii_lowercase()).copied();
         let big_core = || {
             let (big, little) = name.split_once('.')?;
             find(little).and(find(big))

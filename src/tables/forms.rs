@@ -3,7 +3,7 @@
 //! A form is named after its LLVM opcode, as in `XOR32rr`. Where some model times the opcode by the
 //! values of its operands, the other cases follow with a suffix, as in `XOR32rr/same`.
 
-use super::sorted::split_at;
+use super::sorted::{precedes, split_at};
 use crate::ir::{Architecture, Form};
 
 #[derive(Debug)]
@@ -32,10 +32,9 @@ impl Forms {
     }
 
     pub fn named(&self, name: &str) -> Option<Form> {
-        let found = self
-            .starts
-            .binary_search_by_key(&name, |&start| self.fields(start).0);
-        found.ok().map(|index| Form(index as u16))
+        let is_before = |&start: &u32| precedes(&self.text.as_bytes()[start as usize..], name);
+        let index = self.starts.partition_point(is_before);
+        (self.fields(*self.starts.get(index)?).0 == name).then_some(Form(index as u16))
     }
 
     pub fn name(&self, form: Form) -> &'static str {

@@ -24,8 +24,7 @@ impl Sorted {
             let middle = low + (high - low) / 2;
             let start = memchr::memrchr(b'\n', &bytes[..middle]).map_or(0, |at| at + 1);
             let line = &bytes[start..];
-            let key_length = memchr::memchr2(b'\t', b'\n', line).unwrap_or(line.len());
-            if &line[..key_length] < key.as_bytes() {
+            if precedes(line, key) {
                 low = start + memchr::memchr(b'\n', line).map_or(line.len(), |at| at + 1);
             } else {
                 high = start;
@@ -38,6 +37,11 @@ impl Sorted {
             Some(split_at(b'\t', line).unwrap_or((line, "")))
         })
     }
+}
+
+/// Whether the key at the start of `text` is less than `key`. What ends a key is less than what continues one.
+pub(super) fn precedes(text: &[u8], key: &str) -> bool {
+    text.iter().lt(key.as_bytes())
 }
 
 /// `str::split_once`, but several times as fast on lines of this length.

@@ -10,6 +10,7 @@ mod machine_code;
 mod numbers;
 mod refusals;
 mod structure;
+mod threads;
 
 use cyclecast::input;
 use cyclecast::ir::{Architecture, Control, Definition, Kind, Program, Result, Stop};

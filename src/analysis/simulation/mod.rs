@@ -35,10 +35,15 @@ const UNEXPLAINED: f64 = 1.15;
 pub fn report(job: &Job, diagnostics: &mut Vec<Diagnostic>) -> Result<Simulation> {
     let regions = regions::of(job)?;
     run::check_length(job, &regions)?;
-    let regions = job.program.map_parts(&regions, |each| region(job, each))?;
-    remark_on_tables(job, diagnostics);
+    let (regions, ()) = job.program.join(
+        || job.program.map_parts(&regions, |each| region(job, each)),
+        || remark_on_tables(job, diagnostics),
+    );
     let model = (job.options.detail > Detail::Summary).then(|| model(job));
-    Ok(Simulation { regions, model })
+    Ok(Simulation {
+        regions: regions?,
+        model,
+    })
 }
 
 /// One region, in as much detail as the job asks for.

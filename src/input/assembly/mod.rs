@@ -15,6 +15,7 @@ mod fields;
 mod heads;
 mod intel;
 mod lexer;
+mod likely;
 mod locations;
 mod macros;
 mod numbered;
@@ -41,8 +42,8 @@ pub fn read(text: &str, task: Task) -> Result<Draft> {
         semicolon_is_comment: semicolons::start_comments(text, task.architecture),
     };
     let mut reader = Reader::new(text, lexer, task);
-    if text.len() > 2 * task.max_instructions
-        && memchr::memchr2_iter(b'\n', b';', text.as_bytes()).count() >= task.max_instructions
+    let count = |end: u8| memchr::memchr_iter(end, text.as_bytes()).count();
+    if text.len() > 2 * task.max_instructions && count(b'\n') + count(b';') >= task.max_instructions
     {
         reader.measure()?;
     }
@@ -161,7 +162,7 @@ impl<'a> Reader<'a> {
 
     fn read(&mut self) -> Result<()> {
         let mut rest = self.text;
-        let mut line = 1;
+        let (mut line, mut has_guessed) = (1, false);
         self.define_local_labels();
         while !rest.is_empty() && !self.ended {
             if self.content() == Content::Debug && self.macros.block.is_none() {
@@ -181,6 +182,11 @@ impl<'a> Reader<'a> {
             if piece.ending == Ending::Line || rest.is_empty() {
                 self.end_line();
                 line += 1;
+            }
+            if !has_guessed && self.builder.wants_guesses() {
+                has_guessed = true;
+                let statements = likely::statements(self.lexer, self.text, rest);
+                self.builder.parse_ahead(statements);
             }
         }
         self.decode();

@@ -24,7 +24,8 @@ pub fn start_comments(text: &str, architecture: Architecture) -> bool {
     while let Some(found) = memchr::memchr(b';', &bytes[from..]).filter(|_| sampled < SAMPLE) {
         // Block comments may hold semicolons, so lexing starts ahead of any that is open.
         let skipped = &text[from..from + found];
-        let opened = memchr::memmem::rfind(skipped.as_bytes(), b"/*")
+        let opened = memchr::memmem::find_iter(skipped.as_bytes(), b"/*")
+            .last()
             .filter(|&at| !skipped[at..].contains("*/"));
         let start = from
             + skipped[..opened.unwrap_or(found)]

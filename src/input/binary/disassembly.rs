@@ -1,24 +1,30 @@
-//! Disassembles the functions of an image into a listing, and feeds that to the parser.
+//! Disassembles the functions of an image into a listing.
 
 use std::fmt::Write;
 use std::ops::Range;
 
-use super::image::{Image, Role, Section, Symbol};
-use super::jump_tables;
+use rayon::prelude::*;
+
+use super::image::{Image, Symbol};
 use super::operands::{Operands, paired_call};
-use crate::input::builder::{Facts, Placed, Statement, Task};
+use super::pieces::{self, Piece};
+use crate::input::builder::Task;
 use crate::input::limits::{self, MAX_TEXT};
-use crate::input::words::first_bytes;
-use crate::ir::{Architecture, Diagnostic, Error, Program, Result, SymbolId};
-use crate::isa::{self, Names, Syntax};
+use crate::ir::{Architecture, Result, Span, Stop};
+use crate::isa::{self, Names};
+
+/// Bytes of code that are written between two looks at the limits, and that are worth another thread.
+const WAVE: u64 = 512 << 10;
+const SHARE: u64 = 16 << 10;
 
 pub struct Disassembly<'a> {
-    image: &'a Image<'a>,
-    task: Task<'a>,
-    text: String,
+    pub image: &'a Image<'a>,
+    pub text: String,
     /// One for each line of `text`.
-    lines: Vec<Line<'a>>,
-    headers: usize,
+    pub lines: Vec<Line<'a>>,
+    pub headers: usize,
+    max_instructions: usize,
+    stop: &'a Stop,
 }
 
 pub struct Line<'a> {
@@ -29,7 +35,7 @@ pub struct Line<'a> {
 pub enum Content<'a> {
     Header(&'a Symbol<'a>),
     Statement {
-        text: Range<u32>,
+        text: Span,
         length: u8,
         /// The address that an operand names.
         referent: Option<u64>,
@@ -40,67 +46,62 @@ pub enum Content<'a> {
 }
 
 impl<'a> Disassembly<'a> {
-    pub fn of(image: &'a Image<'a>, task: Task<'a>) -> Result<Program<'static>> {
-        let mut disassembly = Self {
+    pub fn of(image: &'a Image<'a>, task: Task<'a>) -> Result<Self> {
+        let empty = || Self {
             image,
-            task,
+            max_instructions: task.max_instructions,
+            stop: task.stop,
             text: String::new(),
             lines: Vec::new(),
             headers: 0,
         };
-        for section in image.sections.iter().filter(|it| it.role == Role::Code) {
-            disassembly.section(section)?;
+        let mut whole = empty();
+        for wave in pieces::groups(&pieces::of(image, task.choice), WAVE) {
+            let shares = Vec::from_iter(pieces::groups(wave, SHARE));
+            if shares.len() == 1 {
+                whole.write(wave)?;
+                continue;
+            }
+            let write = |share: &[Piece<'a>]| {
+                let mut part = empty();
+                part.write(share).map(|()| part)
+            };
+            for part in Vec::from_par_iter(shares.into_par_iter().map(write)) {
+                whole.append(part?)?;
+            }
         }
-        let draft = disassembly.parse().and_then(|code| code.finish());
-        let draft = draft.map_err(Error::without_lines)?;
-        Ok(draft.complete(disassembly.text.into()))
+        Ok(whole)
     }
 
-    /// A part runs from one symbol to the next, or to the end of its function if that has a size.
-    fn section(&mut self, section: &Section) -> Result<()> {
-        let end = section.address + section.size.min(section.bytes.len() as u64);
-        let symbols = self.image.symbols_from(section.address);
-        let symbols = &symbols[..symbols.partition_point(|it| it.address < end)];
-        let (mut start, mut limit) = (section.address, end);
-        let mut is_chosen = self.task.choice.is_none();
-        for aliases in symbols.chunk_by(|a, b| a.address == b.address) {
-            let first = &aliases[0];
-            if is_chosen {
-                self.part(start..limit.min(first.address))?;
-            }
-            let picked = self
-                .task
-                .choice
-                .map(|choice| aliases.iter().find(|it| choice.picks(&it.spelling())));
-            let continues = is_chosen && !first.is_function && !first.is_global;
-            is_chosen = picked.is_none_or(|it| it.is_some()) || continues;
-            start = first.address;
-            if first.is_function || start >= limit {
-                limit = if first.size == 0 {
-                    end
-                } else {
-                    end.min(start.saturating_add(first.size))
-                };
-            }
-            if is_chosen && self.image.island_at(start).is_none() {
-                let symbol = picked.flatten().unwrap_or(first);
-                _ = writeln!(
-                    self.text,
-                    "{}:",
-                    symbol.spelling().replace(char::is_control, "?")
-                );
-                self.lines.push(Line {
-                    address: start,
-                    content: Content::Header(symbol),
-                });
-                self.headers += 1;
+    fn write(&mut self, pieces: &[Piece<'a>]) -> Result<()> {
+        for piece in pieces {
+            match *piece {
+                Piece::Code(ref addresses) => self.part(addresses.clone())?,
+                Piece::Header(symbol) => {
+                    let name = symbol.spelling().replace(char::is_control, "?");
+                    _ = writeln!(self.text, "{name}:");
+                    self.lines.push(Line {
+                        address: symbol.address,
+                        content: Content::Header(symbol),
+                    });
+                    self.headers += 1;
+                }
             }
         }
-        if is_chosen {
-            self.part(start..limit)
-        } else {
-            Ok(())
+        Ok(())
+    }
+
+    fn append(&mut self, mut next: Self) -> Result<()> {
+        let before = self.text.len() as u32;
+        for line in &mut next.lines {
+            if let Content::Statement { text, .. } = &mut line.content {
+                (text.start, text.end) = (text.start + before, text.end + before);
+            }
         }
+        self.text += &next.text;
+        self.lines.append(&mut next.lines);
+        self.headers += next.headers;
+        self.check()
     }
 
     fn part(&mut self, Range { start, end }: Range<u64>) -> Result<()> {
@@ -121,8 +122,11 @@ impl<'a> Disassembly<'a> {
                     rest.len().min((island.end - address) as usize),
                 )
             } else if let Some(length) = self.statement(rest, address, &mut operands) {
-                let (text, referent) =
-                    (text_start..self.text.len() as u32, operands.referent.take());
+                let text = Span {
+                    start: text_start,
+                    end: self.text.len() as u32,
+                };
+                let referent = operands.referent.take();
                 (
                     Content::Statement {
                         text,
@@ -154,11 +158,11 @@ impl<'a> Disassembly<'a> {
     }
 
     fn check(&self) -> Result<()> {
-        self.task.admit(self.lines.len() - self.headers)?;
+        limits::admit(self.lines.len() - self.headers, self.max_instructions)?;
         if self.text.len() > MAX_TEXT / 4 {
             return Err(limits::too_many(MAX_TEXT / 4, "bytes of disassembly"));
         }
-        self.task.stop.check()
+        self.stop.check()
     }
 
     fn statement(&mut self, bytes: &[u8], address: u64, operands: &mut Operands) -> Option<usize> {
@@ -177,121 +181,6 @@ impl<'a> Disassembly<'a> {
         }
         isa::of(architecture).disassemble(bytes, address, operands, &mut self.text)
     }
-
-    fn parse(&self) -> Result<Placed<'_>> {
-        let mut code = Placed::new(&self.text, self.task);
-        code.builder.syntax = Some(Syntax::Gnu);
-        code.builder.is_compiled = self
-            .image
-            .sections
-            .first()
-            .is_none_or(|it| !it.name.is_empty());
-        let mut faults = Vec::new();
-        let mut is_abandoned = false;
-        for (index, line) in self.lines.iter().enumerate() {
-            code.builder.check()?;
-            code.builder.line = index as u32 + 1;
-            is_abandoned &= !matches!(line.content, Content::Header(_));
-            if !is_abandoned && let Err(flaw) = self.feed(&mut code, line) {
-                faults.push(Diagnostic::error(code.builder.line, flaw));
-                code.abandon_part();
-                is_abandoned = true;
-            }
-        }
-        code.report(faults)?;
-        if self.headers > 0 {
-            self.add_data(&mut code)?;
-        }
-        Ok(code)
-    }
-
-    fn feed(&self, code: &mut Placed, line: &Line) -> Result<(), String> {
-        let address = line.address;
-        match &line.content {
-            Content::Header(symbol) => {
-                let id = place(self.image, code, address);
-                code.builder.symbols.rename(id, &symbol.spelling());
-                let mut facts = Facts::empty();
-                facts.set(Facts::FUNCTION, symbol.is_function);
-                facts.set(Facts::GLOBAL, symbol.is_global);
-                facts.set(Facts::RESOLVER, symbol.is_resolver);
-                code.builder.symbols.note(id, facts);
-                code.header(id, address);
-            }
-            &Content::Statement {
-                ref text,
-                length,
-                referent,
-            } => {
-                let text = &self.text[text.start as usize..text.end as usize];
-                if code
-                    .builder
-                    .byte_marker(self.image.bytes_at(address))
-                    .is_some()
-                {
-                    return Ok(());
-                }
-                let target = referent.filter(|&it| self.image.role_at(it) == Some(Role::Code));
-                let symbol = target.map(|target| place(self.image, code, target));
-                let statement = Statement {
-                    text,
-                    shown: None,
-                    address: Some(address),
-                    length,
-                    symbol,
-                };
-                if let Err(fault) = code.add(statement)
-                    && code.is_reached(Some(address))
-                {
-                    return Err(fault.to_string());
-                }
-            }
-            Content::Unknown if self.headers == 0 || code.is_reached(Some(address)) => {
-                let bytes = first_bytes(self.image.bytes_at(address));
-                let architecture = self.image.architecture;
-                return Err(format!(
-                    "the bytes at {address:#x} ({bytes}) are no {architecture} instruction"
-                ));
-            }
-            Content::Unknown | Content::Data => code.data(),
-        }
-        Ok(())
-    }
-
-    /// What the data says of the code: jump tables, function pointers and landing pads.
-    fn add_data(&self, code: &mut Placed) -> Result<()> {
-        jump_tables::recover(self.image, &self.lines, code)?;
-        for &address in &self.image.pointers {
-            if self
-                .image
-                .symbol_at(address)
-                .is_some_and(|it| it.is_function && it.address == address)
-            {
-                let function = place(self.image, code, address);
-                code.builder.pointer(function);
-            }
-        }
-        let is_read = |address: u64| {
-            self.lines
-                .binary_search_by_key(&address, |line| line.address)
-                .is_ok()
-        };
-        for &address in self.image.landing_pads.iter().filter(|&&it| is_read(it)) {
-            let pad = place(self.image, code, address);
-            code.builder.symbols.note(pad, Facts::LANDING_PAD);
-        }
-        Ok(())
-    }
-}
-
-/// The symbol of an address in the code.
-pub fn place(image: &Image, code: &mut Placed, address: u64) -> SymbolId {
-    code.place(address, || {
-        match image.symbol_at(address).filter(|it| it.address == address) {
-            Some(symbol) => symbol.spelling().into_owned(),
-            None => format!(".L{address:x}"),
-        }
-    })
 }
 
 /// What `write!(text, "{address:8x}:  ")` does, in a tenth of the time.

@@ -1,6 +1,6 @@
 //! Machine code as hexadecimal digits: in one run, as separate bytes or words, or as a C array or string.
 
-use super::disassembly::Disassembly;
+use super::feed;
 use super::image::Image;
 use crate::input::builder::Task;
 use crate::input::words::{excerpt, first_word};
@@ -20,7 +20,7 @@ pub fn read(text: &str, task: Task) -> Result<Program<'static>> {
         for_each_token(text, |token| {
             token.append(as_words || token.is_number && !is_x86, &mut bytes)
         })?;
-        Disassembly::of(&Image::of_code(task.architecture, &bytes), task)
+        feed::read(&Image::of_code(task.architecture, &bytes), task)
     };
     // Disassemblers print a RISC instruction as one number, and hex dumps print its bytes.
     let (mut words, mut others) = (0, 0);

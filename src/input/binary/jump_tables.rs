@@ -6,7 +6,8 @@
 
 use std::ops::Range;
 
-use super::disassembly::{Content, Line, place};
+use super::disassembly::{Content, Line};
+use super::feed::place;
 use super::image::{Image, Role, sign_extend};
 use super::operands::{page_of, pair_distance};
 use crate::input::builder::Placed;

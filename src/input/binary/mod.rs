@@ -4,12 +4,14 @@
 //! text is what the parser reads and what lines count in.
 
 mod disassembly;
+mod feed;
 pub mod hex;
 mod image;
 mod jump_tables;
 mod load;
 mod macho;
 mod operands;
+mod pieces;
 mod unwinding;
 
 use object::read::macho::{FatArch, MachOFatFile32};
@@ -17,7 +19,6 @@ use object::{FileKind, Object, ObjectSection, ObjectSymbol};
 
 pub use operands::paired_call;
 
-use self::disassembly::Disassembly;
 use super::builder::Task;
 use super::choice::read_chosen;
 use crate::ir::{Architecture, Error, Program, Result};
@@ -48,7 +49,7 @@ pub fn read(source: &[u8], function: Option<&str>, task: Task) -> Result<Program
         ));
     }
     read_chosen(function, |choice| {
-        Disassembly::of(&image, Task { choice, ..task })
+        feed::read(&image, Task { choice, ..task })
     })
     .map_err(|error| match error {
         Error::Request(unknown) if file.symbols().all(|it| !it.is_definition()) => {

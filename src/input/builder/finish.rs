@@ -68,7 +68,7 @@ impl Builder<'_> {
             source: "".into(),
             rewritten: self.symbols.rewritten,
             is_assembly: false,
-            instructions: self.instructions,
+            instructions: self.instructions.into_vec(),
             symbols: self.symbols.list,
             functions,
             markers,

@@ -1,6 +1,7 @@
 //! The one parser. Every reader tells it of labels, statements, data and comments, in order, and it
 //! makes the [`Program`] of them.
 
+mod ahead;
 mod bytes;
 mod data;
 mod detours;
@@ -15,6 +16,7 @@ mod relative;
 mod repeats;
 mod statement;
 mod symbols;
+mod tape;
 
 use std::ops::Range;
 
@@ -42,10 +44,7 @@ pub struct Task<'a> {
 
 impl Task<'_> {
     pub fn admit(&self, instructions: usize) -> Result<()> {
-        match instructions > self.max_instructions {
-            true => Err(limits::too_many(self.max_instructions, "instructions")),
-            false => Ok(()),
-        }
+        limits::admit(instructions, self.max_instructions)
     }
 }
 
@@ -53,7 +52,7 @@ pub struct Builder<'a> {
     pub task: Task<'a>,
     isa: &'static dyn Isa,
     pub symbols: Symbols<'a>,
-    pub instructions: Vec<Instruction>,
+    pub instructions: tape::Tape,
     /// The line being read.
     pub line: u32,
     /// `None` until a directive or a statement shows it.
@@ -78,7 +77,8 @@ pub struct Builder<'a> {
     relative: Vec<relative::Branch>,
     /// The instructions that are nothing but an x86 prefix.
     prefixes: Vec<u32>,
-    repeats: repeats::Repeats,
+    repeats: Option<repeats::Repeats>,
+    ahead: ahead::Ahead,
     detour: Option<detours::Detour>,
     /// A compiler made the input, which may rightly hold no code.
     pub is_compiled: bool,
@@ -100,10 +100,10 @@ impl<'a> Builder<'a> {
             isa: isa::of(task.architecture),
             symbols: Symbols::new(source),
             // Room that stays unused is never touched, and costs less than growing would.
-            instructions: Vec::with_capacity(if task.choice.is_some() {
+            instructions: tape::Tape::with_capacity(if task.choice.is_some() {
                 0
             } else {
-                task.max_instructions.min(lines + 1)
+                task.max_instructions.min(lines + lines / 8 + 1)
             }),
             line: 0,
             syntax: (!is_x86).then_some(Syntax::Gnu),
@@ -118,7 +118,8 @@ impl<'a> Builder<'a> {
             aliases: Vec::new(),
             relative: Vec::new(),
             prefixes: Vec::new(),
-            repeats: repeats::Repeats::default(),
+            repeats: None,
+            ahead: ahead::Ahead::default(),
             detour: None,
             is_compiled: false,
             markers: markers::Markers::default(),

@@ -3,17 +3,14 @@
 use std::hash::BuildHasher;
 
 use foldhash::fast::FixedState;
+use smallvec::SmallVec;
 
-use super::Builder;
 use crate::ir::{Instruction, Traits};
 use crate::isa::Syntax;
 
-/// Remembering does not pay in a snippet.
-const FIRST: usize = 200;
-const SLOTS: usize = 1 << 15;
+const MOST_PLACES: usize = 1 << 15;
 
 /// Where statements last stood that name nothing and give one instruction. A collision only forgets one.
-#[derive(Default)]
 pub struct Repeats(Vec<Option<Occurrence>>);
 
 /// An instruction, and what the parser gave for the fields that its place may have changed since.
@@ -25,37 +22,38 @@ struct Occurrence {
     syntax: Syntax,
 }
 
-impl Builder<'_> {
-    /// Where `statement` is remembered, if anywhere. A prefix on its own line changes the statement after it.
-    pub(super) fn slot_of(&mut self, statement: &str) -> Option<usize> {
-        if self.instructions.len() < FIRST
-            || self.instructions.last()?.traits.contains(Traits::GLUED)
-        {
-            return None;
-        }
-        self.repeats.0.resize(SLOTS, None);
-        Some(FixedState::default().hash_one(statement) as usize % SLOTS)
+impl Repeats {
+    pub fn for_statements(count: usize) -> Self {
+        Self(vec![None; count.min(MOST_PLACES).next_power_of_two()])
     }
 
-    pub(super) fn recall(
+    pub fn place_of(&self, statement: &str) -> usize {
+        FixedState::default().hash_one(statement) as usize & (self.0.len() - 1)
+    }
+
+    /// A copy of the one of `instructions` that is remembered at `place`, if it has the same text.
+    pub fn recall(
         &self,
-        slot: usize,
-        statement: &str,
+        place: usize,
         syntax: Syntax,
+        instructions: &[Instruction],
+        is_same: impl Fn(&Instruction) -> bool,
     ) -> Option<Instruction> {
-        let known = self.repeats.0[slot].filter(|it| it.syntax == syntax)?;
-        let earlier = self.instructions.get(known.instruction as usize)?;
-        (self.symbols.text(earlier.text) == statement).then(|| Instruction {
+        let known = self.0[place].filter(|it| it.syntax == syntax)?;
+        let earlier = instructions.get(known.instruction as usize)?;
+        is_same(earlier).then(|| Instruction {
             traits: known.traits,
             length: known.length,
-            ..earlier.clone()
+            // `clone` would copy them one by one.
+            operands: SmallVec::from_slice(&earlier.operands),
+            ..*earlier
         })
     }
 
-    /// Remembers the last instruction.
-    pub(super) fn remember(&mut self, slot: usize, syntax: Syntax) {
-        self.repeats.0[slot] = self.instructions.last().map(|it| Occurrence {
-            instruction: self.next() - 1,
+    /// Remembers the last of `instructions`.
+    pub fn remember(&mut self, place: usize, syntax: Syntax, instructions: &[Instruction]) {
+        self.0[place] = instructions.last().map(|it| Occurrence {
+            instruction: instructions.len() as u32 - 1,
             traits: it.traits,
             length: it.length,
             syntax,

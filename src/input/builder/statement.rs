@@ -3,11 +3,15 @@
 
 use std::ops::Range;
 
+use super::repeats::Repeats;
 use super::symbols::PLACEHOLDER;
 use super::{Builder, Facts, Symbols, falls_through};
 use crate::input::words::{first_word, head, is_one_of, keyword, leading_name, names};
 use crate::ir::{Architecture, Control, Kind, Traits};
 use crate::isa::{self, Fault, Syntax};
+
+/// Remembering statements does not pay in a snippet.
+const FIRST_REPEAT: usize = 200;
 
 /// Whether an x86 statement is nothing but a prefix.
 pub fn is_prefix(statement: &str) -> bool {
@@ -175,20 +179,38 @@ impl Builder<'_> {
 
     fn parse_as(&mut self, statement: &str, syntax: Syntax) -> Result<(), Fault> {
         let first = self.instructions.len();
-        let slot = self.slot_of(statement);
-        self.symbols.was_asked = false;
-        if let Some(known) = slot.and_then(|slot| self.recall(slot, statement, syntax)) {
-            self.instructions.push(known);
-        } else {
-            let result =
-                (self.isa).parse(statement, syntax, &mut self.symbols, &mut self.instructions);
-            result.inspect_err(|_| self.instructions.truncate(first))?;
+        // A prefix on its own line changes the statement after it.
+        let stands_alone =
+            (self.instructions.last()).is_some_and(|it| !it.traits.contains(Traits::GLUED));
+        if stands_alone && self.take_from_ahead(statement, syntax).is_some() {
+            return Ok(());
         }
-        if let Some(slot) = slot
-            && !self.symbols.was_asked
-            && self.instructions.len() == first + 1
+        let (symbols, instructions) = (&mut self.symbols, &mut self.instructions);
+        let repeats = (stands_alone && first >= FIRST_REPEAT).then(|| {
+            let repeats = (self.repeats).get_or_insert_with(|| {
+                Repeats::for_statements(FIRST_REPEAT + symbols.source.len() / 32)
+            });
+            (repeats.place_of(statement), repeats)
+        });
+        let known = repeats.as_ref().and_then(|(place, repeats)| {
+            repeats.recall(*place, syntax, instructions, |it| {
+                symbols.text(it.text) == statement
+            })
+        });
+        symbols.was_asked = false;
+        let outcome = instructions.append(|out| match known {
+            Some(known) => {
+                out.push(known);
+                Ok(())
+            }
+            None => self.isa.parse(statement, syntax, symbols, out),
+        });
+        outcome.inspect_err(|_| instructions.truncate(first))?;
+        if let Some((place, repeats)) = repeats
+            && !symbols.was_asked
+            && instructions.len() == first + 1
         {
-            self.remember(slot, syntax);
+            repeats.remember(place, syntax, instructions);
         }
         Ok(())
     }

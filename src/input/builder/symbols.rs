@@ -2,7 +2,7 @@
 
 use std::borrow::Cow;
 
-use foldhash::HashMap;
+use foldhash::{HashMap, HashMapExt};
 
 use crate::ir::{Definition, Span, Symbol, SymbolId};
 use crate::isa::{Scope, Term};
@@ -62,12 +62,13 @@ pub struct Symbols<'a> {
 
 impl<'a> Symbols<'a> {
     pub fn new(source: &'a str) -> Self {
+        let labels = memchr::memchr_iter(b':', source.as_bytes()).count();
         Self {
             source,
             rewritten: String::new(),
             list: Vec::new(),
             facts: Vec::new(),
-            bindings: HashMap::default(),
+            bindings: HashMap::with_capacity(labels.min(1 << 16)),
             numeric: HashMap::default(),
             here: (0, None),
             placeholder: None,
@@ -76,36 +77,18 @@ impl<'a> Symbols<'a> {
         }
     }
 
-    /// The same slice with the source's lifetime, if `text` is a slice of the source.
-    fn in_source(&self, text: &str) -> Option<(usize, &'a str)> {
-        let start = text
-            .as_ptr()
-            .addr()
-            .checked_sub(self.source.as_ptr().addr())?;
-        Some((start, self.source.get(start..start + text.len())?))
-    }
-
     /// Where `text` is in the source, or else in a copy that is made for it.
     pub fn span(&mut self, text: &str) -> Span {
-        let start = self
-            .in_source(text)
-            .map(|(start, _)| start)
-            .unwrap_or_else(|| {
-                self.rewritten.push_str(text);
-                self.source.len() + self.rewritten.len() - text.len()
-            });
-        Span {
-            start: start as u32,
-            end: (start + text.len()) as u32,
-        }
+        Span::within(self.source, text).unwrap_or_else(|| {
+            let start = (self.source.len() + self.rewritten.len()) as u32;
+            self.rewritten.push_str(text);
+            let end = start + text.len() as u32;
+            Span { start, end }
+        })
     }
 
     pub fn text(&self, span: Span) -> &str {
-        let (start, end) = (span.start as usize, span.end as usize);
-        match start.checked_sub(self.source.len()) {
-            Some(offset) => &self.rewritten[offset..offset + end - start],
-            None => &self.source[start..end],
-        }
+        span.among(self.source, &self.rewritten)
     }
 
     pub fn ids(&self) -> impl Iterator<Item = SymbolId> + use<> {
@@ -198,7 +181,7 @@ impl<'a> Symbols<'a> {
     }
 
     fn bind(&mut self, name: &str, binding: Binding) {
-        let key = self.in_source(name).map(|(_, name)| Cow::Borrowed(name));
+        let key = Span::within(self.source, name).map(|it| Cow::Borrowed(it.of(self.source)));
         self.bindings
             .insert(key.unwrap_or_else(|| name.to_owned().into()), binding);
     }

@@ -13,17 +13,20 @@ mod targets;
 mod unaddressed;
 
 use foldhash::{HashMap, HashSet};
+use rayon::prelude::*;
 
 pub use signs::{resembles, starts};
 
 use self::line::{Line, Relocation, Row, classify};
 use super::builder::{Draft, Facts, Placed, Task, is_local};
 use super::limits::{self, MAX_STATEMENT};
-use super::words::{head, unversioned};
+use super::words::{head, lines, unversioned};
 use crate::ir::{Diagnostic, Result, Severity};
 
 pub fn read(text: &str, task: Task) -> Result<Draft> {
-    if text.len() > 2 * task.max_instructions && task.choice.is_none() {
+    if task.choice.is_none()
+        && memchr::memchr_iter(b'\n', text.as_bytes()).count() >= task.max_instructions
+    {
         let is_row = |line: &&str| {
             head(line, 24).contains(':') && !line.ends_with([':', ' ']) && !line.contains(" R_")
         };
@@ -58,12 +61,9 @@ pub fn read(text: &str, task: Task) -> Result<Draft> {
         next_address: None,
         last_upper_half: 0,
     };
-    for (index, line) in text.lines().enumerate() {
-        reader.code.builder.check()?;
-        if line.len() > MAX_STATEMENT {
-            return Err(limits::too_long(index as u32 + 1));
-        }
-        reader.line(index as u32 + 1, classify(line, architecture))?;
+    let mut lines = (1..).zip(lines(text)).peekable();
+    while lines.peek().is_some() {
+        reader.wave(text, &mut lines)?;
     }
     reader.flush(None);
     reader.code.builder.is_compiled = reader.is_confirmed;
@@ -121,6 +121,30 @@ struct Entry<'a> {
 }
 
 impl<'a> Reader<'a> {
+    /// The next few numbered lines of `text`. In a large one, what needs no context is first done on all threads.
+    fn wave(&mut self, text: &str, lines: impl Iterator<Item = (u32, &'a str)>) -> Result<()> {
+        let (architecture, builder) = (self.task.architecture, &mut self.code.builder);
+        let is_shared = self.task.choice.is_none() && builder.wants_guesses();
+        let lines = Vec::from_iter(lines.take(if is_shared { 1 << 14 } else { 1 << 6 }));
+        let classify = |&(_, line): &(u32, &'a str)| {
+            (line.len() <= MAX_STATEMENT).then(|| classify(line, architecture))
+        };
+        let mut classified: Vec<Option<Line>> = Vec::new();
+        if is_shared {
+            classified.par_extend(lines.par_iter().map(classify));
+            let guess =
+                |line: &Option<Line>| rows::likely_statement(text, line.as_ref()?, architecture);
+            builder.parse_ahead(Vec::from_par_iter(classified.par_iter().filter_map(guess)));
+        } else {
+            classified.extend(lines.iter().map(classify));
+        }
+        for (&(number, _), line) in lines.iter().zip(classified) {
+            self.code.builder.check()?;
+            self.line(number, line.ok_or_else(|| limits::too_long(number))?)?;
+        }
+        Ok(())
+    }
+
     fn line(&mut self, number: u32, line: Line<'a>) -> Result<()> {
         match line {
             Line::Relocation(_) | Line::Row(_) | Line::Other(_) if self.in_tables => {}

@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use super::line::{Relocation, hex};
+use super::line::{Line, Relocation, hex};
 use super::operand::{self, Address, Purpose};
 use super::targets::{UNLINKED, in_space};
 use super::{Entry, Reader};
@@ -10,7 +10,7 @@ use crate::input::binary::paired_call;
 use crate::input::builder::Statement;
 use crate::input::relocation::{PLAIN, Spelling};
 use crate::input::words::{excerpt, first_word};
-use crate::ir::{Architecture, Diagnostic, Severity, SymbolId};
+use crate::ir::{Architecture, Diagnostic, Severity, Span, SymbolId};
 use crate::isa::{self, Fault, Names, Syntax};
 
 /// Stands in a rewritten statement for the symbol that goes with it.
@@ -26,6 +26,17 @@ pub fn is_call_pair(first: &str, second: &str) -> bool {
     matches!(mnemonic, "jalr" | "jr")
         && matches!(register, "ra" | "t1")
         && operands.contains(register)
+}
+
+/// Where in `text` the statement of a row stands. It is left empty if it will be rewritten to name an address.
+pub fn likely_statement(text: &str, line: &Line, architecture: Architecture) -> Option<Span> {
+    match line {
+        Line::Row(row) if row.text.ends_with('>') => Some(Span::default()),
+        Line::Row(row) if !row.text.is_empty() => {
+            Span::within(text, operand::split_comment(row.text, architecture).0)
+        }
+        _ => None,
+    }
 }
 
 impl<'a> Reader<'a> {

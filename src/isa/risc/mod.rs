@@ -12,7 +12,6 @@
 mod field;
 mod lexer;
 mod linear;
-mod memo;
 mod opcodes;
 mod spellings;
 mod statement;

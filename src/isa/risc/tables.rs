@@ -2,10 +2,10 @@
 
 use std::sync::OnceLock;
 
-use super::memo::Memo;
 use super::opcodes::OpcodeRow;
 use super::spellings::{Candidate, Spelling};
 use crate::ir::{Architecture, Requirement};
+use crate::isa::memo::Memo;
 use crate::tables::{Cpu, Sorted};
 
 const BUCKETS: usize = 2048;

@@ -1,37 +1,41 @@
 //! What depends on an instruction's neighbours.
 
-use std::ops::Range;
+use smallvec::SmallVec;
 
 use super::registers::{X87, X87_STACK};
 use super::table;
-use crate::ir::{Bank, Control, Definition, Instruction, Program, Register, Role, Traits};
+use crate::ir::{Bank, Control, Definition, Instruction, Program, Register, Role, Symbol, Traits};
 
 /// Each round of relaxation can push more branches out of reach, but real code settles in a few.
 const MAX_ROUNDS: usize = 8;
 
 pub fn finish(program: &mut Program) {
-    relax_branches(program);
-    for function in &program.functions {
-        let Range { start, end } = function.instructions;
-        let body = &mut program.instructions[start as usize..end as usize];
-        let (mut has_x87, mut has_wide_vectors) = (false, false);
-        for instruction in body.iter_mut() {
-            has_x87 |= instruction.writes.contains(X87);
-            has_wide_vectors |= instruction.operands.iter().any(|it| it.size > 16);
-            // A number added to `rip` would name another place if the instruction moved.
-            if program.is_assembly
-                && instruction.traits.contains(Traits::PC_RELATIVE)
-                && instruction.symbol.is_none()
-            {
-                instruction.traits |= Traits::BARRIER;
-            }
+    let is_assembly = program.is_assembly;
+    let layouts = program.map_bodies(|symbols, first, body| {
+        finish_function(body, is_assembly);
+        Layout::of(symbols, first, body, is_assembly)
+    });
+    relax_branches(&mut program.instructions, layouts);
+}
+
+fn finish_function(body: &mut [Instruction], is_assembly: bool) {
+    let (mut has_x87, mut has_wide_vectors) = (false, false);
+    for instruction in body.iter_mut() {
+        has_x87 |= instruction.writes.contains(X87);
+        has_wide_vectors |= instruction.operands.iter().any(|it| it.size > 16);
+        // A number added to `rip` would name another place if the instruction moved.
+        if is_assembly
+            && instruction.traits.contains(Traits::PC_RELATIVE)
+            && instruction.symbol.is_none()
+        {
+            instruction.traits |= Traits::BARRIER;
         }
-        if has_x87 {
-            follow_x87_stack(body);
-        }
-        if has_wide_vectors {
-            body.iter_mut().for_each(keep_upper_halves);
-        }
+    }
+    if has_x87 {
+        follow_x87_stack(body);
+    }
+    if has_wide_vectors {
+        body.iter_mut().for_each(keep_upper_halves);
     }
 }
 
@@ -53,19 +57,43 @@ pub fn lengthen(branch: &mut Instruction) {
     };
 }
 
-/// Lengthens the branches that cannot reach their targets, not counting padding for alignment.
-fn relax_branches(program: &mut Program) {
-    let mut short: Vec<(usize, usize)> = Vec::new();
-    for (index, instruction) in program.instructions.iter_mut().enumerate() {
-        let Some(symbol) = instruction.symbol.filter(|_| is_short_branch(instruction)) else {
-            continue;
-        };
-        match program.symbols[symbol.0 as usize].definition {
-            Definition::Code(target) => short.push((index, target as usize)),
-            _ if program.is_assembly => lengthen(instruction),
-            _ => {}
+/// All that the reach of a function's branches depends on.
+#[derive(Default)]
+struct Layout {
+    lengths: SmallVec<[u8; 32]>,
+    /// The index of each short branch, and of its target.
+    short: Vec<(usize, usize)>,
+}
+
+impl Layout {
+    /// Also lengthens the branches that leave the code.
+    fn of(symbols: &[Symbol], first: usize, body: &mut [Instruction], is_assembly: bool) -> Self {
+        let mut layout = Self::default();
+        for (index, instruction) in (first..).zip(body) {
+            if let Some(symbol) = instruction.symbol.filter(|_| is_short_branch(instruction)) {
+                match symbols[symbol.0 as usize].definition {
+                    Definition::Code(target) => layout.short.push((index, target as usize)),
+                    _ if is_assembly => lengthen(instruction),
+                    _ => {}
+                }
+            }
+            layout.lengths.push(instruction.length);
         }
+        layout
     }
+}
+
+/// Lengthens the branches that cannot reach their targets, not counting padding for alignment.
+fn relax_branches(instructions: &mut [Instruction], layouts: Vec<Layout>) {
+    let whole = layouts.into_iter().reduce(|mut whole, next| {
+        whole.lengths.extend_from_slice(&next.lengths);
+        whole.short.extend(next.short);
+        whole
+    });
+    let Layout {
+        mut lengths,
+        mut short,
+    } = whole.unwrap_or_default();
     let mut starts: Vec<i64> = Vec::new();
     for _ in 0..MAX_ROUNDS {
         let count = short.len();
@@ -74,8 +102,8 @@ fn relax_branches(program: &mut Program) {
         }
         starts.clear();
         starts.push(0);
-        starts.extend(program.instructions.iter().scan(0, |end, it| {
-            *end += i64::from(it.length);
+        starts.extend(lengths.iter().scan(0, |end, &length| {
+            *end += i64::from(length);
             Some(*end)
         }));
         short.retain(|&(index, target)| {
@@ -83,7 +111,8 @@ fn relax_branches(program: &mut Program) {
                 .get(target)
                 .is_none_or(|it| i8::try_from(it - starts[index + 1]).is_ok());
             if !reaches {
-                lengthen(&mut program.instructions[index]);
+                lengthen(&mut instructions[index]);
+                lengths[index] = instructions[index].length;
             }
             reaches
         });

@@ -273,7 +273,10 @@ fn operation(row: &Heading) -> Operation {
         "xchg" => Operation::Exchange,
         name if compares_floats(name) => Operation::Compare(Test::Float),
         name if row.patterns.is_empty()
-            && starts_with_any(name, "movs cmps stos lods scas ins outs") =>
+            && starts_with_any(
+                name,
+                &["movs", "cmps", "stos", "lods", "scas", "ins", "outs"],
+            ) =>
         {
             Operation::String
         }
@@ -284,7 +287,7 @@ fn operation(row: &Heading) -> Operation {
 fn compares_floats(name: &str) -> bool {
     starts_with_any(
         name.trim_start_matches(['v', 'f']),
-        "comi ucomi compi ucompi",
+        &["comi", "ucomi", "compi", "ucompi"],
     )
 }
 
@@ -293,10 +296,14 @@ fn control(row: &Heading) -> Control {
     Control::Branch(match row.name {
         "jmp" if is_direct => return Control::Jump,
         "call" if is_direct => return Control::Call,
-        name if starts_with_any(name, "jmp ljmp") => return Control::IndirectJump,
-        name if starts_with_any(name, "call lcall") => return Control::IndirectCall,
+        name if starts_with_any(name, &["jmp", "ljmp"]) => return Control::IndirectJump,
+        name if starts_with_any(name, &["call", "lcall"]) => return Control::IndirectCall,
         "ud1" | "ud2" | "udb" | "hlt" => return Control::Trap,
-        name if starts_with_any(name, "ret lret iret sysret sysexit uiret eret") => {
+        name if starts_with_any(
+            name,
+            &["ret", "lret", "iret", "sysret", "sysexit", "uiret", "eret"],
+        ) =>
+        {
             return Control::Return;
         }
         "je" | "jrcxz" | "jecxz" => Condition::Equal,
@@ -335,7 +342,9 @@ fn kind(row: &Heading, memory: Option<Access>) -> Kind {
                 .any(|it| name.ends_with(it))
                 && (!name.starts_with('p') || name.starts_with("perm"));
         return match is_float {
-            true if starts_with_any(name, "div sqrt fdiv fidiv fsqrt") => Kind::FloatDivide,
+            true if starts_with_any(name, &["div", "sqrt", "fdiv", "fidiv", "fsqrt"]) => {
+                Kind::FloatDivide
+            }
             true => Kind::Float,
             false => Kind::Vector,
         };
@@ -352,16 +361,18 @@ fn kind(row: &Heading, memory: Option<Access>) -> Kind {
         "mul" | "imul" | "mulx" => Kind::Multiply,
         "div" | "idiv" => Kind::Divide,
         "cmp" | "test" | "bt" => Kind::Compare,
-        name if starts_with_any(name, "shl shr sar rol ror rcl rcr") => Kind::Shift,
-        name if starts_with_any(name, "cmov set") && name != "setssbsy" => Kind::Select,
+        name if starts_with_any(name, &["shl", "shr", "sar", "rol", "ror", "rcl", "rcr"]) => {
+            Kind::Shift
+        }
+        name if starts_with_any(name, &["cmov", "set"]) && name != "setssbsy" => Kind::Select,
         _ => Kind::Other,
     }
 }
 
 /// The kind of an instruction that only carries a value from one place to another.
 fn transfer(name: &str, row: &Heading, memory: Option<Access>) -> Option<Kind> {
-    let is_whole =
-        matches!(name, "mov" | "movabs") || starts_with_any(name, "movap movup movdqa movdqu kmov");
+    let is_whole = matches!(name, "mov" | "movabs")
+        || starts_with_any(name, &["movap", "movup", "movdqa", "movdqu", "kmov"]);
     let is_part = matches!(
         name,
         "movd"
@@ -377,7 +388,7 @@ fn transfer(name: &str, row: &Heading, memory: Option<Access>) -> Option<Kind> {
             | "push"
             | "pop"
     );
-    let is_store_only = starts_with_any(name, "movnt movlp movhp");
+    let is_store_only = starts_with_any(name, &["movnt", "movlp", "movhp"]);
     let merges = row.marks.contains(Marks::MASK);
     match (memory, &row.patterns[..]) {
         (_, []) => None,
@@ -399,7 +410,7 @@ fn idiom(row: &Heading, bytes: u8) -> Traits {
     if bytes < 4 || to_mask || !row.marks.is_empty() {
         Traits::empty()
     } else if matches!(name, "xor" | "sub")
-        || starts_with_any(name, "pxor xorp psub pcmpgt pandn andnp")
+        || starts_with_any(name, &["pxor", "xorp", "psub", "pcmpgt", "pandn", "andnp"])
     {
         Traits::ZERO_IDIOM
     } else if name.starts_with("pcmpeq") {
@@ -409,6 +420,6 @@ fn idiom(row: &Heading, bytes: u8) -> Traits {
     }
 }
 
-fn starts_with_any(name: &str, stems: &str) -> bool {
-    stems.split(' ').any(|stem| name.starts_with(stem))
+fn starts_with_any(name: &str, stems: &[&str]) -> bool {
+    stems.iter().any(|stem| name.starts_with(stem))
 }

@@ -11,7 +11,6 @@ mod finish;
 mod intel;
 mod lower;
 mod meaning;
-mod recent;
 pub mod registers;
 mod select;
 pub mod shape;
@@ -38,18 +37,13 @@ impl Isa for X86 {
         out: &mut Vec<Instruction>,
     ) -> Result<(), Fault> {
         let count = out.len();
-        let outcome = match pending_prefix(out) {
-            Some((marks, bytes)) => parse(text, (marks, bytes), syntax, scope, out).map(|()| {
-                // The prefix has its own length, even where it turns out to be part of the opcode.
-                if let Some(last) = out.last_mut() {
-                    last.length = last.length.saturating_sub(bytes);
-                }
-            }),
-            None => recent::or_parse(text, syntax, scope, out, |scope, out| {
-                parse(text, Prefix::default(), syntax, scope, out)
-            }),
-        };
-        outcome.inspect_err(|_| out.truncate(count))
+        let prefix = pending_prefix(out).unwrap_or_default();
+        parse(text, prefix, syntax, scope, out).inspect_err(|_| out.truncate(count))?;
+        // The prefix has its own length, even where it turns out to be part of the opcode.
+        if let Some(last) = out.last_mut() {
+            last.length = last.length.saturating_sub(prefix.1);
+        }
+        Ok(())
     }
 
     fn finish(&self, program: &mut Program) {
@@ -168,10 +162,9 @@ fn parse(
         statement.mnemonic = Mnemonic::new(name).unwrap_or_default();
     }
     let falls_back = resolve_disguise(&mut statement)?;
+    let row = select::row(&mut statement, syntax)?;
     let instruction = out.push_mut(Instruction::default());
-    select::with_row(&mut statement, syntax, |statement, row| {
-        lower::lower(statement, row, instruction)
-    })?;
+    lower::lower(&statement, row, instruction)?;
     if falls_back {
         instruction.reads |= instruction.writes - RegisterSet::FLAGS;
     }

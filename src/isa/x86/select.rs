@@ -4,7 +4,6 @@
 //! shapes of the arguments, so each thread searches once for each of those.
 
 use std::cell::RefCell;
-use std::rc::Rc;
 
 use foldhash::HashMap;
 
@@ -20,21 +19,13 @@ const MAX_REMEMBERED: usize = 1 << 13;
 
 /// The mnemonic, the shapes, the marks and the syntax, packed so that they hash and compare at once.
 type Key = [u32; 12];
-/// A group of rows that a mnemonic may mean.
-type Tier = Rc<[Heading]>;
 
 thread_local! {
-    static CHOICES: RefCell<HashMap<Key, Box<(Edit, Row)>>> = RefCell::default();
-    /// The rows of each mnemonic in each tier, which many keys share.
-    static HEADINGS: RefCell<HashMap<(String, u8), Tier>> = RefCell::default();
+    static CHOICES: RefCell<HashMap<Key, (Edit, &'static Row)>> = RefCell::default();
 }
 
-/// Gives `statement` the arguments of its row, and passes both to `then`.
-pub fn with_row<T>(
-    statement: &mut Statement,
-    syntax: Syntax,
-    then: impl FnOnce(&Statement, &Row) -> Result<T, Fault>,
-) -> Result<T, Fault> {
+/// Also gives `statement` the arguments of its row.
+pub fn row(statement: &mut Statement, syntax: Syntax) -> Result<&'static Row, Fault> {
     let mut key: Key = [0; _];
     key[..6].copy_from_slice(&statement.mnemonic.packed());
     key[6] = u32::from(statement.marks.bits()) << 8 | syntax as u32;
@@ -46,13 +37,11 @@ pub fn with_row<T>(
             choices.clear();
         }
         let (edit, row) = match choices.get(&key) {
-            Some(choice) => &**choice,
-            None => &**choices
-                .entry(key)
-                .or_insert(Box::new(search(statement, syntax)?)),
+            Some(&choice) => choice,
+            None => *choices.entry(key).or_insert(search(statement, syntax)?),
         };
         edit.apply(statement);
-        then(statement, row)
+        Ok(row)
     })
 }
 
@@ -65,7 +54,7 @@ pub fn is_known(mnemonic: &Mnemonic) -> bool {
     names.any(|name| tiers(&name, Syntax::Gnu).any(|rows| !rows.is_empty()))
 }
 
-fn search(statement: &Statement, syntax: Syntax) -> Result<(Edit, Row), Fault> {
+fn search(statement: &Statement, syntax: Syntax) -> Result<(Edit, &'static Row), Fault> {
     let name = statement.mnemonic.as_str();
     let readings = spelling::readings(name, &shapes(statement), syntax);
     // Disassemblers and compilers disagree on the sizes of some vector operands, which are never in doubt.
@@ -80,7 +69,7 @@ fn search(statement: &Statement, syntax: Syntax) -> Result<(Edit, Row), Fault> {
             let attempts: Vec<(Edit, Vec<Shape>)> = edits.iter().map(edited).collect();
             for rows in tiers(name, syntax) {
                 let fitting = rows
-                    .iter()
+                    .into_iter()
                     .filter(|row| heed_size || has_vector(row))
                     .filter_map(|row| {
                         let attempt = attempts
@@ -110,32 +99,24 @@ fn shapes(statement: &Statement) -> Vec<Shape> {
 }
 
 /// The groups of rows that `name` may mean, the likeliest first.
-fn tiers(name: &str, syntax: Syntax) -> impl Iterator<Item = Tier> {
+fn tiers(name: &str, syntax: Syntax) -> impl Iterator<Item = Vec<&'static Heading>> {
     let tiers = if syntax == Syntax::Gnu { 0..3 } else { 1..2 };
-    tiers.map(move |tier| {
-        HEADINGS.with_borrow_mut(|headings| {
-            if headings.len() >= MAX_REMEMBERED {
-                headings.clear();
-            }
-            let rows = headings.entry((name.to_owned(), tier));
-            Rc::clone(rows.or_insert_with(|| match tier {
-                0 => table::named_in_att(name).collect(),
-                1 => table::named(name).collect(),
-                _ => with_spare_suffix(name).unwrap_or_default().into(),
-            }))
-        })
+    tiers.map(move |tier| match tier {
+        0 => table::named_in_att(name).iter().collect(),
+        1 => table::named(name).iter().collect(),
+        _ => with_spare_suffix(name).unwrap_or_default(),
     })
 }
 
 /// The rows for a name with a size suffix that LLVM leaves out, as in `cvtsi2sdq %rax, %xmm0`.
-fn with_spare_suffix(name: &str) -> Option<Vec<Heading>> {
+fn with_spare_suffix(name: &str) -> Option<Vec<&'static Heading>> {
     let (stem, suffix) = name.split_at_checked(name.len().checked_sub(1)?)?;
     let size = 1 << "bwlqxyz".find(suffix)?;
-    let has_size = |row: &Heading| {
+    let has_size = |row: &&Heading| {
         let mut sizes = row.patterns.iter().filter_map(|it| it.bytes()).peekable();
         sizes.peek().is_none() || sizes.any(|it| it == size || it == 0)
     };
-    Some(table::named_in_att(stem).filter(has_size).collect())
+    Some(table::named_in_att(stem).iter().filter(has_size).collect())
 }
 
 fn has_vector(row: &Heading) -> bool {

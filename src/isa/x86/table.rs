@@ -1,6 +1,7 @@
 //! The rows of `data/x86-64/instructions.tsv`, which the README beside it describes.
 
 use std::num::NonZeroU16;
+use std::sync::OnceLock;
 
 use smallvec::SmallVec;
 
@@ -14,20 +15,23 @@ use super::variant::Variant;
 use crate::ir::{
     Access, Architecture, Bank, Form, Operand, Register, RegisterSet, Requirement, Role, Traits,
 };
+use crate::isa::memo::Memo;
 use crate::tables::{Sorted, forms};
 
 const INSTRUCTIONS: Sorted = Sorted(include_str!("../../../data/x86-64/instructions.tsv"));
 const ATT_NAMES: Sorted = Sorted(include_str!("../../../data/x86-64/att-names.tsv"));
 const X87_STACK: Sorted = Sorted(include_str!("../../../data/x86-64/x87-stack.tsv"));
+const VALID: &str = "the generator writes valid rows";
 
 /// The part of a row that says whether it fits a statement.
-#[derive(Clone, Debug)]
+#[derive(Debug)]
 pub struct Heading {
     pub name: &'static str,
     pub patterns: SmallVec<[Pattern; MAX_ARGUMENTS]>,
     pub marks: Marks,
     pub encoding: Encoding,
     rest: &'static str,
+    row: OnceLock<Box<Row>>,
 }
 
 /// All that is true of the instructions that a row stands for.
@@ -65,27 +69,37 @@ pub enum Source {
 }
 
 /// The rows with Intel's mnemonic `name`, in the order that an assembler prefers them.
-pub fn named(name: &str) -> impl Iterator<Item = Heading> {
-    let rows = INSTRUCTIONS.from(name).take_while(move |row| row.0 == name);
-    rows.map(|(name, text)| Heading::parse(name, text).expect("the generator writes valid rows"))
+pub fn named(name: &str) -> &'static [Heading] {
+    static KNOWN: Memo<Vec<Heading>, 256> = Memo::new();
+    let find = |name: &str| headings(lines_of(name));
+    KNOWN.get(name.as_bytes(), find).map_or(&[], |it| it)
 }
 
 /// The rows that AT&T syntax calls `name`.
-pub fn named_in_att(name: &str) -> impl Iterator<Item = Heading> {
-    let rows = ATT_NAMES
-        .all(name)
-        .flat_map(|it| INSTRUCTIONS.from(it).take_while(move |row| row.0 == it));
-    let rows = rows.filter(move |row| {
-        row.1
-            .strip_prefix(name)
-            .is_some_and(|it| it.starts_with('\t'))
-    });
-    rows.map(|(name, text)| Heading::parse(name, text).expect("the generator writes valid rows"))
+pub fn named_in_att(name: &str) -> &'static [Heading] {
+    static KNOWN: Memo<Vec<Heading>, 256> = Memo::new();
+    let find = |name: &str| {
+        let is_called_so = |row: &(&str, &str)| {
+            let rest = row.1.strip_prefix(name);
+            rest.is_some_and(|it| it.starts_with('\t'))
+        };
+        headings(ATT_NAMES.all(name).flat_map(lines_of).filter(is_called_so))
+    };
+    KNOWN.get(name.as_bytes(), find).map_or(&[], |it| it)
+}
+
+fn lines_of(name: &str) -> impl Iterator<Item = (&'static str, &'static str)> {
+    INSTRUCTIONS.from(name).take_while(move |row| row.0 == name)
+}
+
+fn headings(lines: impl Iterator<Item = (&'static str, &'static str)>) -> Option<Vec<Heading>> {
+    let parsed = lines.map(|(name, text)| Heading::parse(name, text).expect(VALID));
+    Some(Vec::from_iter(parsed)).filter(|it| !it.is_empty())
 }
 
 /// Whether an assembler would rather encode some instruction of this name with VEX.
 pub fn has_vex(name: &str) -> bool {
-    named(name).next().is_some_and(|it| it.encoding.is_vex())
+    named(name).first().is_some_and(|it| it.encoding.is_vex())
 }
 
 pub fn form(name: &str) -> Form {
@@ -107,7 +121,7 @@ pub fn x87_pops(form: Form) -> i8 {
 
 impl Heading {
     fn parse(name: &'static str, text: &'static str) -> Option<Self> {
-        let mut fields = text.splitn(5, '\t').skip(1);
+        let mut fields = text.splitn(5, ['\t']).skip(1);
         Some(Self {
             name,
             patterns: words(fields.next()?)
@@ -118,6 +132,7 @@ impl Heading {
                 .collect::<Option<_>>()?,
             encoding: Encoding::parse(fields.next()?)?,
             rest: fields.next()?,
+            row: OnceLock::new(),
         })
     }
 
@@ -129,12 +144,13 @@ impl Heading {
         })
     }
 
-    pub fn row(&self) -> Row {
-        self.parse_rest().expect("the generator writes valid rows")
+    pub fn row(&self) -> &Row {
+        self.row
+            .get_or_init(|| Box::new(self.parse_rest().expect(VALID)))
     }
 
     fn parse_rest(&self) -> Option<Row> {
-        let mut fields = self.rest.split('\t');
+        let mut fields = self.rest.split(['\t']);
         let mut list = || words(fields.next().unwrap_or(""));
         let (mut names, reads, writes) = (list(), list(), list());
         let memory = parse_memory(list())?;
@@ -172,7 +188,7 @@ impl Heading {
 
     /// `source`, or `source@slot`, with `!` after a source that must stay the register that it is.
     fn dependence(&self, row: &Row, text: &str, is_write: bool) -> Option<Dependence> {
-        let (name, slot) = text.split_once('@').unwrap_or((text, ""));
+        let (name, slot) = text.split_once(['@']).unwrap_or((text, ""));
         let (source, (register, size)) = match name.trim_end_matches('!') {
             "base" => (Source::Base, (Register(0), 8)),
             "index" => (Source::Index, (Register(0), 8)),
