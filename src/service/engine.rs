@@ -3,21 +3,19 @@
 use std::collections::HashMap;
 use std::sync::{Arc, Mutex};
 
-use axum::http::StatusCode;
-use bytes::Bytes;
+use bytes::{Bytes, BytesMut};
 use futures_util::FutureExt;
 use futures_util::future::{BoxFuture, WeakShared};
 
 use super::config::Config;
-use super::keys::Caller;
 use super::metrics::Metrics;
-use super::pool::{self, Cost, PETTY, Patience, Pool, least_answer};
-use super::store::{Key, Packed, Packer, Row, Store};
+use super::pool::{Cost, PETTY, Pace, Patience, Pool};
+use super::question::Question;
+use super::store::{Key, Packed, Row, Store};
 use super::{Problem, json};
-use crate::analysis::{self, Id};
-use crate::options::Options;
+use crate::analysis;
 
-type Questions = Arc<[Arc<Question>]>;
+type Questions = Arc<[Question]>;
 type Outcome = Result<Answer, Problem>;
 
 pub struct Engine {
@@ -27,16 +25,6 @@ pub struct Engine {
     pub metrics: Arc<Metrics>,
     /// Only those who wait keep the work alive.
     in_flight: Mutex<HashMap<Key, WeakShared<BoxFuture<'static, Outcome>>>>,
-}
-
-/// A request for one report, checked and named.
-pub struct Question {
-    pub id: Id,
-    pub cost: Cost,
-    key: Key,
-    owner: Arc<str>,
-    source: Bytes,
-    options: Options,
 }
 
 #[derive(Clone)]
@@ -58,51 +46,7 @@ impl Engine {
         }
     }
 
-    pub fn question(
-        &self,
-        caller: &Caller,
-        source: Bytes,
-        mut options: Options,
-    ) -> Result<Arc<Question>, Problem> {
-        self.limit(&mut options)?;
-        // Naming a compiled source runs the compiler, to learn its version.
-        let effort = match options.is_compiled() {
-            true => usize::MAX,
-            false => source.len(),
-        };
-        let name = || {
-            (
-                analysis::id(&source, &options),
-                Cost::of_analysis(&source, &options),
-            )
-        };
-        let (id, cost) = pool::chore(effort, name);
-        let (id, limit) = (id?, self.config.limits.max_answer);
-        if cost.memory > limit && pool::chore(effort, || least_answer(&source, &options)) > limit {
-            return Err(Problem::answer_too_large(limit));
-        }
-        Ok(Arc::new(Question {
-            id,
-            cost,
-            key: Key::new(id, &caller.name),
-            owner: caller.name.clone(),
-            source,
-            options,
-        }))
-    }
-
-    /// Applies the limits that options can pass, or must carry to the analysis.
-    pub fn limit(&self, options: &mut Options) -> Result<(), Problem> {
-        options.max_instructions = Some(self.config.limits.max_instructions);
-        let limit = self.config.limits.max_targets;
-        if options.targets.len() > limit {
-            let detail = format!("a request may name at most {limit} targets (--max-targets)");
-            return Err(Problem::new(StatusCode::PAYLOAD_TOO_LARGE, detail));
-        }
-        Ok(())
-    }
-
-    pub async fn answer(self: &Arc<Self>, question: Arc<Question>, patience: Patience) -> Outcome {
+    pub async fn answer(self: &Arc<Self>, question: Question, patience: Patience) -> Outcome {
         let key = question.key;
         if let Some(packed) = self.store.recent(key) {
             return self.hit(packed, patience).await;
@@ -116,10 +60,7 @@ impl Engine {
                 let landing = Landing(self.clone(), key);
                 let work = async move {
                     let landing = landing;
-                    let mut outcomes = landing
-                        .0
-                        .answer_all(vec![question].into(), patience)
-                        .await?;
+                    let mut outcomes = landing.0.answer_all([question].into(), patience).await?;
                     outcomes.pop().expect("one for each question")
                 };
                 let flight = work.boxed().shared();
@@ -132,7 +73,7 @@ impl Engine {
 
     /// Answers lines of a batch together. If that fails they are tried one by one, so that a panic
     /// or a deadline costs only the line that caused it.
-    pub async fn answer_group(self: &Arc<Self>, questions: Vec<Arc<Question>>) -> Vec<Outcome> {
+    pub async fn answer_group(self: &Arc<Self>, questions: Vec<Question>) -> Vec<Outcome> {
         let questions: Questions = questions.into();
         if questions.len() > 1
             && let Ok(outcomes) = self.answer_all(questions.clone(), Patience::Batch).await
@@ -226,20 +167,25 @@ impl Engine {
         let (limits, memory) = (self.config.limits, self.pool.memory.clone());
         let is_bulk = patience == Patience::Batch;
         let work = move |stop: &_| {
-            let (mut rows, mut buffer) = (Vec::with_capacity(indices.len()), Vec::new());
-            let mut packer = Packer::new(is_bulk);
+            let mut rows = Vec::with_capacity(indices.len());
+            // Most answers fit, so they need not be moved as they grow.
+            let mut buffer = BytesMut::with_capacity((cost.memory / 3).min(limits.max_answer));
             let mut analyze = |question: &Question| {
-                let Question { id, key, .. } = *question;
-                let report = analysis::analyze_as(id, &question.source, &question.options, stop)?;
-                // Most large answers fit, so they need not be moved as they grow.
-                buffer.reserve((question.cost.memory / 3).min(limits.max_answer));
-                json::write(&mut buffer, &report, &limits, stop)?;
-                drop(report);
-                let json = match buffer.len() <= PETTY {
-                    true => Bytes::copy_from_slice(&buffer),
-                    false => memory.hold(std::mem::take(&mut buffer)),
+                let Question {
+                    id,
+                    key,
+                    terms,
+                    source,
+                    ..
+                } = question;
+                let report = analysis::analyze_as(*id, source, &terms.options, stop)?;
+                let (json, packed) = json::write(&mut buffer, report, &limits, stop)?;
+                let json = match json.len() <= PETTY {
+                    true => json.freeze(),
+                    false => memory.hold(json),
                 };
-                let (owner, packed) = (question.owner.clone(), packer.pack(&json));
+                let packed = packed.unwrap_or_else(|| Packed::of(&json, is_bulk));
+                let (key, owner) = (*key, terms.owner.clone());
                 rows.push(Row {
                     key,
                     owner,
@@ -253,7 +199,8 @@ impl Engine {
             Ok((reports, rows))
         };
         let (reports, rows) = self.pool.run(cost, patience, work).await?;
-        let is_stored = rows.is_empty() || self.store.put(rows).await;
+        let is_followed = cost.pace == Pace::Bulk && self.pool.has_backlog();
+        let is_stored = rows.is_empty() || self.store.put(rows, is_followed).await;
         let answer = |json| Answer {
             json,
             is_hit: false,

@@ -12,6 +12,7 @@ mod logs;
 mod metrics;
 mod pool;
 mod problem;
+mod question;
 mod request;
 mod store;
 

@@ -11,6 +11,7 @@ use crate::api::Report;
 use crate::options::Input;
 use crate::service::Problem;
 use crate::service::pool::Patience;
+use crate::service::question::{Question, Terms, limited};
 use crate::service::request::{Extras, Fields, required};
 
 const EXTRAS: Extras = &["source", "format"];
@@ -64,7 +65,9 @@ pub async fn analyze(engine: State, request: Request) -> Result<Response, Proble
     let format = reply::format(fields.format, &head.headers);
     fields.options.detail = format.detail(fields.options.detail);
     let source = required(fields.source, "source")?;
-    let question = engine.question(&caller, source.into(), fields.options)?;
+    let limits = &engine.config.limits;
+    let terms = Terms::new(caller.name, limited(limits, fields.options)?)?;
+    let question = Question::new(limits, terms, source.into())?;
     let id = question.id;
     let answer = engine.answer(question, Patience::Request).await;
     let answer = answer.map_err(|mut problem| {

@@ -1,5 +1,5 @@
-//! `POST /v1/batch`. Lines are gathered into groups, each of which costs one job and one commit, and
-//! a few groups are in flight at a time.
+//! `POST /v1/batch`. Workers read the lines a run at a time, and gather them into groups, each of which
+//! costs one job and one commit. A few runs and groups are in flight at a time.
 
 use std::convert::Infallible;
 use std::sync::Arc;
@@ -9,18 +9,24 @@ use axum::extract::Request;
 use axum::response::{IntoResponse, Response};
 use bytes::Bytes;
 use futures_util::{FutureExt, StreamExt, stream};
+use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 use tokio_util::task::AbortOnDropHandle;
 
 use super::lines::{Line, Lines, Room};
 use super::{State, body, split};
 use crate::service::Problem;
-use crate::service::engine::{Answer, Engine, Question};
+use crate::service::config::Limits;
+use crate::service::engine::{Answer, Engine};
 use crate::service::keys::Caller;
-use crate::service::pool::{self, PETTY, Pace, Reservation};
+use crate::service::pool::{Cost, PETTY, Pace, Patience, Reservation};
+use crate::service::question::{Question, Terms, limited};
 use crate::service::request::{Fields, required};
 
-const MAX_GROUP_LINES: usize = 256;
+const MAX_RUN_LINES: usize = 512;
+const MAX_RUN_BYTES: usize = 256 << 10;
 const MAX_GROUP_MEMORY: usize = 3 << 20;
+/// For each group in flight, how many answered ones may wait behind a slow one.
+const LEAD: usize = 16;
 
 /// Analyse many sources.
 ///
@@ -49,20 +55,43 @@ pub async fn batch(engine: State, request: Request) -> Result<Response, Problem>
     let pieces = body::pieces(&head.headers, body)?;
     let batch = Batch {
         lines: Lines::new(engine.clone(), pieces, body::declared_length(&head)).await,
-        engine: engine.clone(),
         caller,
         is_paid: true,
     };
-    let in_flight = engine.config.workers.get() + 2;
-    let start = move |group: Group| {
-        let (count, engine) = (group.lines.len(), engine.clone());
-        let task = AbortOnDropHandle::new(tokio::spawn(answer(engine.clone(), group)));
-        let lost = move |_| join(&engine, vec![Err(Problem::internal()); count]);
-        task.map(move |text| text.unwrap_or_else(lost))
+    // Enough to keep the workers busy while the database waits for the disk.
+    let in_flight = 2 * engine.config.workers.get() + 4;
+    let (owner, reader) = (batch.caller.name.clone(), engine.clone());
+    let read = move |run: Run| {
+        let count = run.len();
+        let task = tokio::spawn(read(reader.clone(), owner.clone(), run));
+        AbortOnDropHandle::new(task).map(move |groups| {
+            groups.unwrap_or_else(|_| vec![Group::failed(count, Problem::internal())])
+        })
     };
-    let answers = stream::unfold(batch, Batch::next_group)
-        .map(start)
+    let memory = engine.pool.memory.clone();
+    let turns = Arc::new(Semaphore::new(in_flight));
+    let admit = move |group: Group| {
+        let (memory, turn) = (memory.clone(), turns.clone().acquire_owned());
+        async move {
+            let turn = turn.await.expect("it is never closed");
+            // Callers that do not read their answers would otherwise fill the memory with them.
+            let room_for_answers = memory.for_answers(group.memory).await;
+            ((turn, room_for_answers), group)
+        }
+    };
+    let start = move |(admission, group): (Admission, Group)| {
+        let (count, engine) = (group.lines.len(), engine.clone());
+        let task = tokio::spawn(answer(engine.clone(), group, admission));
+        let lost = move |_| join(&engine, vec![Err(Problem::internal()); count]);
+        AbortOnDropHandle::new(task).map(move |text| text.unwrap_or_else(lost))
+    };
+    let answers = stream::unfold(batch, Batch::next_run)
+        .map(read)
         .buffered(in_flight)
+        .flat_map(stream::iter)
+        .then(admit)
+        .map(start)
+        .buffered(in_flight * LEAD)
         .flat_map(stream::iter)
         .map(Ok::<_, Infallible>);
     let headers = [
@@ -73,70 +102,112 @@ pub async fn batch(engine: State, request: Request) -> Result<Response, Problem>
 }
 
 struct Batch {
-    engine: Arc<Engine>,
     caller: Caller,
     lines: Lines,
     /// Each line counts against the key's rate, and the request paid for the first.
     is_paid: bool,
 }
 
+type Admission = (OwnedSemaphorePermit, Reservation);
+type Run = Vec<Result<Line, Problem>>;
+
+#[derive(Default)]
 struct Group {
-    lines: Vec<Result<(Arc<Question>, Room), Problem>>,
-    /// Callers that do not read their answers would otherwise fill the memory with them.
-    _room_for_answers: Reservation,
+    lines: Vec<Result<Question, Problem>>,
+    memory: usize,
+    /// The right to have read its lines, kept until they are answered.
+    rooms: Vec<Room>,
 }
 
 impl Batch {
-    /// The lines that have arrived, up to a limit. A slow one ends the group.
-    async fn next_group(mut self) -> Option<(Group, Self)> {
-        let (mut group, mut memory) = (Vec::new(), 0);
-        while group.len() < MAX_GROUP_LINES
-            && memory < MAX_GROUP_MEMORY
-            && let Some(line) = self.lines.next(group.is_empty()).await
+    /// The lines that have arrived, up to a limit.
+    async fn next_run(mut self) -> Option<(Run, Self)> {
+        let (mut run, mut bytes) = (Vec::new(), 0);
+        while run.len() < MAX_RUN_LINES
+            && bytes < MAX_RUN_BYTES
+            && let Some(line) = self.lines.next(run.is_empty()).await
         {
             let was_paid = std::mem::take(&mut self.is_paid);
             while !was_paid && let Err(wait) = self.caller.spend() {
                 tokio::time::sleep(wait).await;
-                memory = MAX_GROUP_MEMORY;
+                bytes = MAX_RUN_BYTES;
             }
-            let question = line.and_then(|line| self.question(line));
-            memory += match &question {
-                Ok((question, _)) if question.cost.pace == Pace::Quick => question.cost.memory,
-                Ok(_) => MAX_GROUP_MEMORY,
-                Err(_) => 0,
-            };
-            group.push(question);
+            bytes += line.as_ref().map_or(0, |line| line.text.len());
+            run.push(line);
         }
-        if group.is_empty() {
-            return None;
-        }
-        let group = Group {
-            lines: group,
-            _room_for_answers: self.engine.pool.memory.for_answers(memory).await,
-        };
-        Some((group, self))
-    }
-
-    fn question(&self, Line { text, room }: Line) -> Result<(Arc<Question>, Room), Problem> {
-        let json = text.trim_ascii();
-        let fields = pool::chore(json.len(), || Fields::from_json(json, &["source"]))?;
-        let source = required(fields.source, "source")?.into();
-        let question = self.engine.question(&self.caller, source, fields.options)?;
-        Ok((question, room))
+        (!run.is_empty()).then_some((run, self))
     }
 }
 
-async fn answer(engine: Arc<Engine>, group: Group) -> Vec<Bytes> {
-    let (mut questions, mut rooms) = (Vec::with_capacity(group.lines.len()), Vec::new());
-    for line in group.lines {
-        rooms.push(line.map(|(question, room)| {
-            questions.push(question);
-            room
-        }));
+impl Group {
+    fn failed(count: usize, problem: Problem) -> Self {
+        let lines = vec![Err(problem); count];
+        Self {
+            lines,
+            ..Self::default()
+        }
     }
+}
+
+async fn read(engine: Arc<Engine>, owner: Arc<str>, run: Run) -> Vec<Group> {
+    let (count, limits) = (run.len(), engine.config.limits);
+    let cost = Cost::of_parsing(run.iter().flatten().map(|line| line.text.len()).sum());
+    let work = move |_: &_| Ok(groups(&limits, &owner, &run));
+    let groups = engine.pool.run(cost, Patience::Batch, work).await;
+    groups.unwrap_or_else(|problem| vec![Group::failed(count, problem)])
+}
+
+/// A slow line ends its group.
+fn groups(limits: &Limits, owner: &Arc<str>, run: &Run) -> Vec<Group> {
+    let mut latest: Option<Arc<Terms>> = None;
+    let mut question = |line: &Line| {
+        let fields = Fields::from_json(line.text.trim_ascii(), &["source"])?;
+        let source = required(fields.source, "source")?;
+        let options = limited(limits, fields.options)?;
+        let terms = match latest.take().filter(|it| it.options == options) {
+            Some(terms) => terms,
+            None => Terms::new(owner.clone(), options)?,
+        };
+        Question::new(limits, latest.insert(terms).clone(), source.into())
+    };
+    let mut groups: Vec<Group> = Vec::new();
+    for line in run {
+        if groups.last().is_none_or(|it| it.memory >= MAX_GROUP_MEMORY) {
+            groups.push(Group::default());
+        }
+        let group = groups.last_mut().expect("there is one");
+        let question = line
+            .as_ref()
+            .map_err(Problem::clone)
+            .and_then(&mut question);
+        group.memory += match &question {
+            Ok(question) if question.cost.pace == Pace::Quick => question.cost.memory,
+            Ok(_) => MAX_GROUP_MEMORY,
+            Err(_) => 0,
+        };
+        group.lines.push(question);
+        if let Ok(Line { room, .. }) = line
+            && !group
+                .rooms
+                .last()
+                .is_some_and(|last| Arc::ptr_eq(last, room))
+        {
+            group.rooms.push(room.clone());
+        }
+    }
+    groups
+}
+
+async fn answer(engine: Arc<Engine>, group: Group, _admission: Admission) -> Vec<Bytes> {
+    let mut questions = Vec::with_capacity(group.lines.len());
+    let asked = group
+        .lines
+        .into_iter()
+        .map(|line| line.map(|it| questions.push(it)));
+    let asked: Vec<Result<(), Problem>> = asked.collect();
     let mut answers = engine.answer_group(questions).await.into_iter();
-    let mut next = |_| answers.next().expect("one for each question");
-    let outcomes = rooms.into_iter().map(|line| line.and_then(&mut next));
+    let mut next = |()| answers.next().expect("one for each question");
+    let outcomes = asked.into_iter().map(|line| line.and_then(&mut next));
     join(&engine, outcomes.collect())
 }
 

@@ -10,6 +10,7 @@ use crate::compare::DEFAULT_MAX_REGRESSION_PERCENT;
 use crate::render::{self, Colour};
 use crate::service::Problem;
 use crate::service::pool::{self, Cost, Patience};
+use crate::service::question::limited;
 use crate::service::request::{Extras, required};
 
 const EXTRAS: Extras = &["before", "after", "max_regression_percent", "format"];
@@ -45,8 +46,7 @@ pub async fn compare(engine: State, request: Request) -> Result<Response, Proble
     let after = required(fields.after, "after")?;
     let threshold = fields.max_regression_percent;
     let threshold = threshold.unwrap_or(DEFAULT_MAX_REGRESSION_PERCENT);
-    let mut options = fields.options;
-    engine.limit(&mut options)?;
+    let options = limited(&engine.config.limits, fields.options)?;
 
     let costs = [&before, &after].into_iter();
     let costs = costs.map(|source| Cost::of_analysis(source, &options));

@@ -16,6 +16,7 @@ const MIN_LISTED_BYTES: usize = 80;
 const MAX_QUICK_MEMORY: usize = 4 << 20;
 /// The same for lines of a batch: a few snippets. A long batch must leave the quick lane free.
 const MAX_QUICK_GROUP_MEMORY: usize = 256 << 10;
+const MAX_QUICK_TEXT: usize = 16 << 10;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Cost {
@@ -55,6 +56,19 @@ impl Cost {
             false => self.pace.max(Pace::Bulk),
         };
         Self { pace, ..self }
+    }
+
+    /// Of taking apart so many bytes of a batch's lines, whose memory is reserved already.
+    pub fn of_parsing(bytes: usize) -> Self {
+        let pace = if bytes <= MAX_QUICK_TEXT {
+            Pace::Quick
+        } else {
+            Pace::Bulk
+        };
+        Self {
+            memory: bytes,
+            pace,
+        }
     }
 
     /// Of reading a report of that many bytes and writing it in another format.

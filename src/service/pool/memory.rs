@@ -101,9 +101,9 @@ impl Memory {
     }
 
     /// Counts an answer until its last reader has it.
-    pub fn hold(self: &Arc<Self>, answer: Vec<u8>) -> Bytes {
+    pub fn hold(self: &Arc<Self>, answer: impl Into<Bytes>) -> Bytes {
         struct Held {
-            answer: Vec<u8>,
+            answer: Bytes,
             _reservation: Reservation,
         }
         impl AsRef<[u8]> for Held {
@@ -111,6 +111,7 @@ impl Memory {
                 &self.answer
             }
         }
+        let answer: Bytes = answer.into();
         let _reservation = self.reserve(|memory| &memory.answers, answer.len());
         Bytes::from_owner(Held {
             answer,

@@ -29,16 +29,17 @@ const WATCH_INTERVAL: Duration = Duration::from_millis(10);
 const TIDY_INTERVAL: Duration = Duration::from_secs(3);
 /// A quick job that keeps others waiting for this long was misjudged, and starts again as a slow one.
 const MAX_QUICK_TIME: Duration = Duration::from_millis(250);
-/// A job this large gets threads of its own, so that the buffers they keep end with it.
+/// A slow job is worth one more thread for each such share of its memory.
+const MEMORY_PER_THREAD: usize = 512 << 10;
+/// What a job this large has freed goes back to the system at once.
 const MIN_HUGE_MEMORY: usize = 64 << 20;
 
 pub struct Pool {
     pub memory: Arc<Memory>,
     quick: Lane,
     slow: Lane,
-    /// Slow jobs share out their parts on rayon's global threads, which a quick job must not wait for.
+    /// Batches run on rayon's global threads, which a quick job must not wait for.
     quick_threads: rayon::ThreadPool,
-    workers: usize,
     /// How many have started.
     jobs: AtomicU64,
     limits: Limits,
@@ -84,7 +85,6 @@ impl Pool {
             quick: lane("quick"),
             slow: lane("slow"),
             quick_threads: threads().build()?,
-            workers,
             jobs: AtomicU64::new(0),
             limits: config.limits,
             metrics,
@@ -110,6 +110,11 @@ impl Pool {
     /// Refuses a batch that would only join a full queue.
     pub fn admit_batch(&self) -> Result<(), Problem> {
         self.check_queue(&self.slow)
+    }
+
+    /// Whether the slow lane has more jobs waiting than it is about to start.
+    pub fn has_backlog(&self) -> bool {
+        self.slow.queued.get() > 1
     }
 
     pub async fn run<T: Send + 'static>(
@@ -178,13 +183,10 @@ impl Pool {
         work: impl FnOnce() -> T + Send + 'static,
     ) -> oneshot::Receiver<Option<T>> {
         self.jobs.fetch_add(1, Relaxed);
-        let (workers, (sender, outcome)) = (self.workers, oneshot::channel());
+        let (sender, outcome) = oneshot::channel();
+        let helpers = (cost.memory / MEMORY_PER_THREAD).min(self.slow.workers.available_permits());
         let job = move || {
-            let work = || panic::catch_unwind(AssertUnwindSafe(work)).ok();
-            let outcome = match cost.memory < MIN_HUGE_MEMORY {
-                true => work(),
-                false => on_own_threads(workers, work),
-            };
+            let outcome = panic::catch_unwind(AssertUnwindSafe(work)).ok();
             // The worker is free again only now that the work has really ended.
             drop(place);
             drop(sender.send(outcome));
@@ -193,8 +195,16 @@ impl Pool {
             Pace::Quick => self.quick_threads.spawn(job),
             // The same few threads every time, whose tables and buffers stay warm.
             Pace::Bulk => rayon::spawn(job),
-            // A rayon thread that waits for a part of its job would start another job meanwhile.
-            Pace::Slow => drop(tokio::task::spawn_blocking(job)),
+            // It has no parts to share out.
+            Pace::Slow if cost.memory < MEMORY_PER_THREAD => drop(tokio::task::spawn_blocking(job)),
+            // A shared thread that waits for a part of its job would start another job meanwhile.
+            Pace::Slow => drop(tokio::task::spawn_blocking(move || {
+                let threads = rayon::ThreadPoolBuilder::new().num_threads(1 + helpers);
+                drop(threads.build_scoped(|thread| thread.run(), |pool| pool.install(job)));
+                if cost.memory >= MIN_HUGE_MEMORY {
+                    memory::release_unused();
+                }
+            })),
         }
         outcome
     }
@@ -235,13 +245,6 @@ impl Pool {
             }
         })
     }
-}
-
-fn on_own_threads<T: Send>(count: usize, work: impl FnOnce() -> Option<T> + Send) -> Option<T> {
-    let threads = rayon::ThreadPoolBuilder::new().num_threads(count);
-    let outcome = threads.build_scoped(|thread| thread.run(), |pool| pool.install(work));
-    memory::release_unused();
-    outcome.ok().flatten()
 }
 
 /// Stops a job that nobody waits for any more.

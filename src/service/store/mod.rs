@@ -14,18 +14,19 @@ use std::sync::{Arc, Mutex, MutexGuard};
 use std::time::Duration;
 
 use anyhow::anyhow;
+use bytes::Bytes;
 use futures_util::FutureExt;
 use quick_cache::sync::Cache;
 use tokio::sync::{Semaphore, mpsc, oneshot};
 
-pub use row::{Key, Packed, Packer, Row};
+pub use row::{Key, Packed, Row};
 
 use super::Problem;
 use super::config::Config;
 use super::metrics::Metrics;
 use database::{Connection, Database, Fault, now};
 use filter::Filter;
-use writer::{Order, Writer};
+use writer::{Order, Put, Writer};
 
 const READERS: usize = 4;
 /// How long a statement may take before the database counts as lost.
@@ -141,12 +142,20 @@ impl Store {
     }
 
     /// Returns once the rows are committed, or says that some could not be.
-    pub async fn put(&self, rows: Vec<Row>) -> bool {
+    pub async fn put(&self, rows: Vec<Row>, is_followed: bool) -> bool {
         if self.shared.is_failing() {
             rows.iter().for_each(|row| self.shared.remember(row, false));
             return false;
         }
-        self.order(|reply| Order::Put(rows, reply)).await == Some(true)
+        self.order(|reply| {
+            Order::Put(Put {
+                rows,
+                is_followed,
+                reply,
+            })
+        })
+        .await
+            == Some(true)
     }
 
     /// Says whether there was such a result.
@@ -219,7 +228,12 @@ impl Shared {
 
     fn remember(&self, row: &Row, is_stored: bool) {
         if !(is_stored && row.is_bulk) {
-            self.remember_packed(row.key, row.packed.clone(), is_stored);
+            let mut packed = row.packed.clone();
+            // A short body shares a buffer with its whole job, which it would keep alive.
+            if packed.plain().is_some() {
+                packed.body = Bytes::copy_from_slice(&packed.body);
+            }
+            self.remember_packed(row.key, packed, is_stored);
         }
     }
 
@@ -261,11 +275,11 @@ mod tests {
         let row = |&key: &Key| Row {
             key,
             owner: Arc::default(),
-            packed: Packer::new(false).pack(&"{}".into()),
+            packed: Packed::of(&"{}".into(), false),
             is_bulk: false,
         };
         let store = open().await;
-        assert!(store.put(stored.iter().map(row).collect()).await);
+        assert!(store.put(stored.iter().map(row).collect(), false).await);
         store.close().await;
 
         let store = open().await;
@@ -276,15 +290,5 @@ mod tests {
         }
         assert!(store.find_all(stored).await.iter().all(Option::is_some));
         assert!(new.iter().filter(|&&key| filter.may_hold(key)).count() < 10);
-    }
-
-    #[test]
-    fn json_of_any_length_is_packed_and_unpacked() {
-        for count in [0, 10, 20_000, 500_000] {
-            let json = serde_json::to_vec(&Vec::from_iter(0..count)).unwrap();
-            let packed = Packer::new(false).pack(&json.clone().into());
-            assert_eq!(packed.length(), json.len());
-            assert!(packed.unpack().unwrap() == json);
-        }
     }
 }

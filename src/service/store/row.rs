@@ -1,11 +1,11 @@
 //! A result as it is stored. Databases outlive releases, so none of this may change: a new form
 //! gets a new encoding.
 
+use std::cell::RefCell;
 use std::io;
 use std::sync::Arc;
 
 use bytes::Bytes;
-use rayon::prelude::*;
 use zstd::bulk::Compressor;
 use zstd::zstd_safe::{find_frame_compressed_size, get_frame_content_size};
 
@@ -17,8 +17,6 @@ const ZSTD_JSON: i64 = 2;
 const MAX_PLAIN: usize = 32 << 10;
 /// A batch waits for the one writer instead, so its workers compress much shorter answers.
 const MAX_PLAIN_IN_BULK: usize = 1 << 10;
-/// More than this is cut into frames, which are compressed in parallel.
-const MAX_FRAME: usize = 1 << 20;
 
 /// Names one owner's copy of a result. It is short, as every commit rewrites pages of its index.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -40,48 +38,44 @@ pub struct Packed {
     pub body: Bytes,
 }
 
-/// Packs the answers of one job.
-pub struct Packer {
-    max_plain: usize,
-    compressor: Option<Compressor<'static>>,
-}
-
-impl Packer {
-    pub fn new(is_bulk: bool) -> Self {
-        Self {
-            max_plain: if is_bulk {
+impl Packed {
+    pub fn of(json: &Bytes, is_bulk: bool) -> Self {
+        match json.len()
+            <= if is_bulk {
                 MAX_PLAIN_IN_BULK
             } else {
                 MAX_PLAIN
+            } {
+            true => Self {
+                encoding: JSON,
+                body: json.clone(),
             },
-            compressor: None,
+            false => Self::compressed(json),
         }
     }
 
-    pub fn pack(&mut self, json: &Bytes) -> Packed {
-        let frames = match json.len() {
-            length if length <= self.max_plain => None,
-            ..=MAX_FRAME => self.compress(json).map(|frame| vec![frame]),
-            _ => (json.par_chunks(MAX_FRAME))
-                .map_init(|| Self::new(false), Self::compress)
-                .collect(),
-        };
-        let (encoding, body) = match frames {
-            Some(frames) => (ZSTD_JSON, frames.concat().into()),
-            None => (JSON, json.clone()),
-        };
-        Packed { encoding, body }
-    }
-
-    fn compress(&mut self, frame: &[u8]) -> Option<Vec<u8>> {
-        if self.compressor.is_none() {
-            self.compressor = Compressor::new(1).ok();
+    pub fn compressed(text: &[u8]) -> Self {
+        const SOUND: &str = "zstd fails only for lack of memory";
+        thread_local! {
+            static COMPRESSOR: RefCell<Compressor<'static>> = Compressor::new(1).expect(SOUND).into();
         }
-        self.compressor.as_mut()?.compress(frame).ok()
+        let frame = COMPRESSOR.with_borrow_mut(|it| it.compress(text).expect(SOUND));
+        Self {
+            encoding: ZSTD_JSON,
+            // It was made in room for the worst case.
+            body: Bytes::copy_from_slice(&frame),
+        }
     }
-}
 
-impl Packed {
+    /// The whole of some [`Self::compressed`] parts, if there are any.
+    pub fn joined<'a>(parts: impl Iterator<Item = &'a Self>) -> Option<Self> {
+        let frames = Vec::from_iter(parts.map(|part| &*part.body));
+        (!frames.is_empty()).then(|| Self {
+            encoding: ZSTD_JSON,
+            body: frames.concat().into(),
+        })
+    }
+
     /// Neither database notices by itself that the bytes of a value have changed.
     pub fn checksum(&self, key: Key) -> i64 {
         let mut hasher = crc32fast::Hasher::new();

@@ -7,7 +7,7 @@ use std::time::Duration;
 
 use futures_util::FutureExt;
 use tokio::sync::{mpsc, oneshot};
-use tokio::time::MissedTickBehavior;
+use tokio::time::{Instant, MissedTickBehavior, timeout_at};
 
 use super::database::{Connection, Database, Fault, KEYS_AT_ONCE};
 use super::row::{Key, Packed, Row, footprint};
@@ -16,11 +16,19 @@ use super::{Shared, in_time, lock};
 const UPKEEP_INTERVAL: Duration = Duration::from_millis(500);
 /// A transaction takes no more orders once it holds this many bytes.
 const MAX_GROUP: usize = 8 << 20;
+const LONGEST_WAIT: Duration = Duration::from_millis(25);
 /// A trial write is large enough to fail on a disk that is nearly full.
 const TRIAL_BYTES: usize = 128 << 10;
 
+pub struct Put {
+    pub rows: Vec<Row>,
+    /// More of a batch is on its way, which is worth a short wait.
+    pub is_followed: bool,
+    pub reply: oneshot::Sender<bool>,
+}
+
 pub enum Order {
-    Put(Vec<Row>, oneshot::Sender<bool>),
+    Put(Put),
     Delete(Key, oneshot::Sender<bool>),
     Close(oneshot::Sender<()>),
 }
@@ -79,19 +87,9 @@ impl Writer {
                 },
             };
             match order {
-                Some(Order::Put(rows, reply)) => {
-                    let mut bytes = bytes_of(&rows);
-                    let mut group = vec![(rows, reply)];
-                    while postponed.is_none() && bytes < MAX_GROUP.min(self.bound / 8) {
-                        match inbox.try_recv() {
-                            Ok(Order::Put(rows, reply)) => {
-                                bytes += bytes_of(&rows);
-                                group.push((rows, reply));
-                            }
-                            Ok(other) => postponed = Some(other),
-                            Err(_) => break,
-                        }
-                    }
+                Some(Order::Put(first)) => {
+                    let mut group = vec![first];
+                    postponed = gather(&mut group, MAX_GROUP.min(self.bound / 8), &mut inbox).await;
                     self.put(group).await;
                 }
                 Some(Order::Delete(key, reply)) => {
@@ -120,17 +118,17 @@ impl Writer {
         connection.filter(|_| !self.shared.is_failing())
     }
 
-    async fn put(&mut self, group: Vec<(Vec<Row>, oneshot::Sender<bool>)>) {
+    async fn put(&mut self, group: Vec<Put>) {
         let bound = self.bound;
         let fits = |row: &Row| footprint(row.packed.body.len()) <= bound / 2;
-        let all = group.iter().flat_map(|(rows, _)| rows);
+        let all = group.iter().flat_map(|put| &put.rows);
         let mut rows: Vec<&Row> = all.filter(|row| fits(row)).collect();
         // In one order, replicas cannot deadlock; and a statement may name a key only once.
         rows.sort_unstable_by_key(|row| row.key);
         rows.dedup_by_key(|row| row.key);
         let outcome = self.commit(&rows).boxed().await;
         let is_committed = self.settle(outcome).is_some();
-        for (rows, reply) in group {
+        for Put { rows, reply, .. } in group {
             for row in &rows {
                 self.shared.remember(row, is_committed && fits(row));
             }
@@ -306,6 +304,32 @@ impl Writer {
         let readers = std::mem::take(&mut *lock(&self.shared.idle_readers));
         for connection in readers.into_iter().chain(self.connection.take()) {
             let _ = in_time(connection.close().map(Ok)).await;
+        }
+    }
+}
+
+/// Adds what can share a commit, which rewrites the same pages of the index however many rows it has.
+/// Returns an order of another kind, if that ended the group.
+async fn gather(
+    group: &mut Vec<Put>,
+    most_bytes: usize,
+    inbox: &mut mpsc::UnboundedReceiver<Order>,
+) -> Option<Order> {
+    let deadline = Instant::now() + LONGEST_WAIT;
+    let (mut bytes, mut waits): (usize, bool) = (0, true);
+    loop {
+        let last = group.last()?;
+        (bytes, waits) = (bytes + bytes_of(&last.rows), waits && last.is_followed);
+        if bytes >= most_bytes {
+            return None;
+        }
+        let next = match waits {
+            true => timeout_at(deadline, inbox.recv()).await.ok()??,
+            false => inbox.try_recv().ok()?,
+        };
+        match next {
+            Order::Put(put) => group.push(put),
+            other => return Some(other),
         }
     }
 }

@@ -1,0 +1,75 @@
+//! A request for one report, checked against the limits and named.
+
+use std::sync::Arc;
+
+use axum::http::StatusCode;
+use bytes::Bytes;
+
+use super::Problem;
+use super::config::Limits;
+use super::pool::{self, Cost, least_answer};
+use super::store::Key;
+use crate::analysis::{Id, Naming};
+use crate::options::Options;
+
+#[derive(Clone)]
+pub struct Question {
+    pub id: Id,
+    pub key: Key,
+    pub cost: Cost,
+    pub source: Bytes,
+    pub terms: Arc<Terms>,
+}
+
+/// Who asks, and with what options. The lines of a batch mostly share them.
+pub struct Terms {
+    pub owner: Arc<str>,
+    pub options: Options,
+    naming: Naming,
+}
+
+impl Terms {
+    /// `options` must be [`limited`].
+    pub fn new(owner: Arc<str>, options: Options) -> Result<Arc<Self>, Problem> {
+        // Naming a compiled source runs the compiler, to learn its version.
+        let effort = if options.is_compiled() { usize::MAX } else { 0 };
+        let naming = pool::chore(effort, || Naming::of(&options))?;
+        Ok(Arc::new(Self {
+            owner,
+            options,
+            naming,
+        }))
+    }
+}
+
+impl Question {
+    pub fn new(limits: &Limits, terms: Arc<Terms>, source: Bytes) -> Result<Self, Problem> {
+        let (options, limit) = (&terms.options, limits.max_answer);
+        let (id, cost) = pool::chore(source.len(), || {
+            let cost = Cost::of_analysis(&source, options);
+            match cost.memory > limit && least_answer(&source, options) > limit {
+                true => Err(Problem::answer_too_large(limit)),
+                false => Ok((terms.naming.id(&source), cost)),
+            }
+        })?;
+        let key = Key::new(id, &terms.owner);
+        Ok(Self {
+            id,
+            key,
+            cost,
+            source,
+            terms,
+        })
+    }
+}
+
+/// Applies the limits that options can pass, or must carry to the analysis.
+pub fn limited(limits: &Limits, mut options: Options) -> Result<Options, Problem> {
+    options.max_instructions = Some(limits.max_instructions);
+    let limit = limits.max_targets;
+    if options.targets.len() > limit {
+        let detail = format!("a request may name at most {limit} targets (--max-targets)");
+        return Err(Problem::new(StatusCode::PAYLOAD_TOO_LARGE, detail));
+    }
+    Ok(options)
+}
