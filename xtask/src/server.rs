@@ -1,7 +1,6 @@
 //! Runs `cyclecast serve` on loopback, on an empty database, for as long as a chore needs it.
 
 use std::fs::{self, File};
-use std::path::Path;
 use std::process::{Child, Command};
 use std::time::Duration;
 
@@ -17,16 +16,17 @@ pub struct Server {
 }
 
 impl Server {
-    pub fn start(binary: &Path, flags: &[&str]) -> Result<Self> {
+    /// `command` runs the binary, and has no arguments for it yet.
+    pub fn start(mut command: Command, flags: &[&str]) -> Result<Self> {
         let folder = TempDir::new()?;
         let log = folder.path().join("log");
-        let process = Command::new(binary)
+        let process = command
             .args(["serve", "--listen=127.0.0.1:0", "--database"])
             .arg(folder.path().join("results.db"))
             .args(flags)
             .stderr(File::create(&log)?)
             .spawn()
-            .with_context(|| format!("running {}; build it first", binary.display()))?;
+            .with_context(|| format!("running {command:?}; build it first"))?;
         let mut server = Self {
             address: String::new(),
             process,

@@ -15,6 +15,8 @@ use crate::server::Server;
 pub struct Product {
     pub binary: PathBuf,
     pub workers: usize,
+    /// The whole process, storing included, gets only one core for each worker.
+    pub is_confined: bool,
 }
 
 pub struct Request {
@@ -97,14 +99,25 @@ impl Product {
             * 1024)
     }
 
+    fn command(&self) -> Command {
+        if !self.is_confined {
+            return Command::new(&self.binary);
+        }
+        let mut command = Command::new("taskset");
+        command
+            .args(["--cpu-list", &format!("0-{}", self.workers - 1)])
+            .arg(&self.binary);
+        command
+    }
+
     fn serve(&self) -> Result<Server> {
-        Server::start(&self.binary, &["--workers", &self.workers.to_string()])
+        Server::start(self.command(), &["--workers", &self.workers.to_string()])
     }
 
     fn run(&self, request: &Request) -> Result<Duration> {
         let file = tempfile::NamedTempFile::new()?;
         fs::write(&file, &request.source)?;
-        let mut command = Command::new(&self.binary);
+        let mut command = self.command();
         command.arg("analyze").arg(file.path()).arg("--format=json");
         command.args(
             request

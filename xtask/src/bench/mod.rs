@@ -42,6 +42,7 @@ pub fn run(arguments: Arguments) -> Result<()> {
     let product = Product {
         binary: arguments.binary,
         workers: 1,
+        is_confined: false,
     };
     let workloads = Architecture::ALL.into_iter().map(Workload::of);
     let workloads: Vec<Workload> = workloads.collect::<Result<_>>()?;
@@ -111,32 +112,44 @@ fn formats(product: &Product, workload: &Workload) -> Result<()> {
 }
 
 fn scaling(product: &Product, workload: &Workload) -> Result<()> {
-    heading(&["measure", "figure"]);
-    let pair = Product {
-        workers: 2,
-        binary: product.binary.clone(),
-    };
-    let file = vec![workload.request(workload.assembly.as_bytes(), ALL)];
+    heading(&["two workers against one", "on two cores", "on a core each"]);
+    let whole = |source: &[u8]| vec![workload.request(source, ALL)];
     for (name, interface, requests) in [
-        ("a batch", Interface::Batch, workload.snippets(20_000, ALL)),
-        ("one large file", Interface::Http, file),
+        (
+            "a batch of blocks",
+            Interface::Batch,
+            workload.snippets(20_000, ALL),
+        ),
+        (
+            "one large file of assembly",
+            Interface::Http,
+            whole(workload.assembly.as_bytes()),
+        ),
+        (
+            "one large listing",
+            Interface::Http,
+            whole(workload.listing.as_bytes()),
+        ),
+        ("one large object", Interface::Http, whole(&workload.object)),
     ] {
-        let (one, two) = (
-            product.time(interface, &requests)?,
-            pair.time(interface, &requests)?,
-        );
-        let gain = one.div_duration_f64(two);
-        row(&[
-            format!("{name}, two workers against one"),
-            format!("{gain:.2}×"),
-        ]);
+        let mut cells = vec![name.to_owned()];
+        for is_confined in [false, true] {
+            let [one, two] = [1, 2].map(|workers| {
+                let binary = product.binary.clone();
+                Product {
+                    binary,
+                    workers,
+                    is_confined,
+                }
+                .time(interface, &requests)
+            });
+            cells.push(format!("{:.2}×", one?.div_duration_f64(two?)));
+        }
+        row(&cells);
     }
     let million = workload.request(workload.straight_line(1_000_000).as_bytes(), ALL);
     let peak = product.peak_memory(&million)? / 1_000_000;
-    row(&[
-        "peak memory, a million instructions".into(),
-        format!("{peak} MB"),
-    ]);
+    println!("\nA million instructions take {peak} MB at the peak.");
     Ok(())
 }
 

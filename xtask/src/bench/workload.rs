@@ -22,8 +22,8 @@ pub struct Workload {
     pub size: usize,
     /// Distinct basic blocks, without their branches.
     pub blocks: Vec<String>,
-    object: Vec<u8>,
-    listing: String,
+    pub object: Vec<u8>,
+    pub listing: String,
     hex: String,
 }
 
@@ -50,7 +50,7 @@ impl Workload {
             triple,
             size: program.instructions.len(),
             blocks: blocks(&program)?,
-            assembly: without_second_definitions(&program.source),
+            assembly: as_assembly(&program.source),
             listing: output(tool("objdump").args(["-d", &path]))?,
             hex: crate::llvm::hex(fs::read(code.path())?),
             object,
@@ -106,13 +106,27 @@ pub fn is_instruction(line: &str) -> bool {
     line.starts_with(char::is_whitespace) && line.trim_start().starts_with(char::is_alphabetic)
 }
 
-/// A library may hold two versions of one function, which an assembler would refuse.
-fn without_second_definitions(disassembly: &str) -> String {
-    let mut seen = HashSet::new();
-    let lines = disassembly.split_inclusive('\n');
-    lines
-        .filter(|line| !line.ends_with(":\n") || seen.insert(*line))
-        .collect()
+/// Our disassembly as a compiler would write it: with the labels that it names, and no addresses.
+fn as_assembly(disassembly: &str) -> String {
+    let words = disassembly.split(|it: char| !it.is_ascii_alphanumeric() && it != '.');
+    let named: HashSet<&str> = words.filter_map(|word| word.strip_prefix(".L")).collect();
+    let (mut text, mut headers) = (String::new(), HashSet::new());
+    for line in disassembly.lines() {
+        match line.trim_start().split_once(":  ") {
+            Some((address, statement)) => {
+                if named.contains(address) {
+                    text.extend([".L", address, ":\n"]);
+                }
+                if statement.starts_with(char::is_alphabetic) {
+                    text.extend(["\t", statement, "\n"]);
+                }
+            }
+            // A library may hold two versions of one function, which an assembler would refuse.
+            None if headers.insert(line) => text.extend([line, "\n"]),
+            None => {}
+        }
+    }
+    text
 }
 
 fn read(source: &[u8], architecture: Architecture, input: Input) -> Result<Program<'_>> {

@@ -30,7 +30,7 @@ pub struct Arguments {
 }
 
 pub fn run(arguments: Arguments) -> Result<()> {
-    let server = Server::start(&arguments.binary, &[])?;
+    let server = Server::start(Command::new(&arguments.binary), &[])?;
     let agent = ureq::config::Config::builder()
         .proxy(None)
         .build()
