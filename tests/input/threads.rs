@@ -82,8 +82,17 @@ fn statements_of_several_instructions_move_those_behind_them() {
 }
 
 #[test]
+fn parsing_ahead_starts_again_after_a_long_comment() {
+    let head = format!("incq %rax\n/*\n{}*/\n", "decq %rax\n".repeat(400_000));
+    let count = read_alike(Architecture::X86_64, &head, "negq %rbx\n");
+    assert_eq!(count, Ok(41 + 12_000));
+}
+
+#[test]
 fn faults_are_the_same() {
-    let error = read_alike(Architecture::X86_64, "", "nop\nfrobnicate %rax\n").unwrap_err();
+    // Nothing is parsed ahead until a statement has shown the syntax, or after a fault.
+    let (head, unit) = ("incq %rax\n", "nop\nfrobnicate %rax\n");
+    let error = read_alike(Architecture::X86_64, head, unit).unwrap_err();
     assert!(error.contains("frobnicate"), "{error}");
 }
 

@@ -162,7 +162,7 @@ impl<'a> Reader<'a> {
 
     fn read(&mut self) -> Result<()> {
         let mut rest = self.text;
-        let (mut line, mut has_guessed) = (1, false);
+        let (mut line, mut unguessed) = (1, usize::MAX);
         self.define_local_labels();
         while !rest.is_empty() && !self.ended {
             if self.content() == Content::Debug && self.macros.block.is_none() {
@@ -183,9 +183,9 @@ impl<'a> Reader<'a> {
                 self.end_line();
                 line += 1;
             }
-            if !has_guessed && self.builder.wants_guesses() {
-                has_guessed = true;
-                let statements = likely::statements(self.lexer, self.text, rest);
+            if rest.len() < unguessed && self.builder.wants_guesses() {
+                let statements;
+                (statements, unguessed) = likely::statements(self.lexer, self.text, rest);
                 self.builder.parse_ahead(statements);
             }
         }

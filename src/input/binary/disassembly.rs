@@ -16,6 +16,8 @@ use crate::isa::{self, Names};
 /// Bytes of code that are written between two looks at the limits, and that are worth another thread.
 const WAVE: u64 = 512 << 10;
 const SHARE: u64 = 16 << 10;
+/// Bytes of text.
+const MAX_DISASSEMBLY: usize = MAX_TEXT / 4;
 
 pub struct Disassembly<'a> {
     pub image: &'a Image<'a>,
@@ -24,6 +26,7 @@ pub struct Disassembly<'a> {
     pub lines: Vec<Line<'a>>,
     pub headers: usize,
     max_instructions: usize,
+    max_text: usize,
     stop: &'a Stop,
 }
 
@@ -45,29 +48,44 @@ pub enum Content<'a> {
     Data,
 }
 
+impl Line<'_> {
+    pub fn statement(&self) -> Option<Span> {
+        match self.content {
+            Content::Statement { text, .. } => Some(text),
+            _ => None,
+        }
+    }
+}
+
 impl<'a> Disassembly<'a> {
     pub fn of(image: &'a Image<'a>, task: Task<'a>) -> Result<Self> {
-        let empty = || Self {
+        let empty = |max_text| Self {
             image,
+            max_text,
             max_instructions: task.max_instructions,
             stop: task.stop,
             text: String::new(),
             lines: Vec::new(),
             headers: 0,
         };
-        let mut whole = empty();
+        let mut whole = empty(MAX_DISASSEMBLY);
         for wave in pieces::groups(&pieces::of(image, task.choice), WAVE) {
             let shares = Vec::from_iter(pieces::groups(wave, SHARE));
             if shares.len() == 1 {
                 whole.write(wave)?;
                 continue;
             }
-            let write = |share: &[Piece<'a>]| {
-                let mut part = empty();
-                part.write(share).map(|()| part)
+            // The shares divide the limit. One that needs more than its part is written again in its turn.
+            let write = |share: &&[Piece<'a>]| {
+                let mut part = empty(MAX_DISASSEMBLY / shares.len());
+                part.write(share).is_ok().then_some(part)
             };
-            for part in Vec::from_par_iter(shares.into_par_iter().map(write)) {
-                whole.append(part?)?;
+            let parts = Vec::from_par_iter(shares.par_iter().map(write));
+            for (share, part) in shares.iter().zip(parts) {
+                match part {
+                    Some(part) => whole.append(part)?,
+                    None => whole.write(share)?,
+                }
             }
         }
         Ok(whole)
@@ -159,8 +177,8 @@ impl<'a> Disassembly<'a> {
 
     fn check(&self) -> Result<()> {
         limits::admit(self.lines.len() - self.headers, self.max_instructions)?;
-        if self.text.len() > MAX_TEXT / 4 {
-            return Err(limits::too_many(MAX_TEXT / 4, "bytes of disassembly"));
+        if self.text.len() > self.max_text {
+            return Err(limits::too_many(self.max_text, "bytes of disassembly"));
         }
         self.stop.check()
     }

@@ -30,15 +30,8 @@ impl Disassembly<'_> {
             code.builder.check()?;
             if !has_guessed && task.choice.is_none() && code.builder.wants_guesses() {
                 has_guessed = true;
-                code.builder
-                    .parse_ahead(
-                        self.lines[index..]
-                            .iter()
-                            .filter_map(|it| match it.content {
-                                Content::Statement { text, .. } => Some(text),
-                                _ => None,
-                            }),
-                    );
+                let statements = self.lines[index..].iter().filter_map(Line::statement);
+                code.builder.parse_ahead(statements);
             }
             code.builder.line = index as u32 + 1;
             is_abandoned &= !matches!(line.content, Content::Header(_));

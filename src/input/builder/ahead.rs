@@ -8,6 +8,7 @@ use rayon::prelude::*;
 
 use super::Builder;
 use super::repeats::Repeats;
+use crate::input::limits::MAX_STATEMENT;
 use crate::ir::{Instruction, Span, Stop, SymbolId};
 use crate::isa::{Isa, Scope, Syntax, Term};
 
@@ -71,8 +72,7 @@ impl Builder<'_> {
     /// Adds the instruction of a statement that no prefix precedes, if it was guessed right.
     pub(super) fn take_from_ahead(&mut self, statement: &str, syntax: Syntax) -> Option<()> {
         let span = Span::within(self.symbols.source, statement).unwrap_or_default();
-        self.drop_guesses(|it| !it.is_parsed || it.statement.start < span.start);
-        let guess = *self.ahead.guesses.as_slice().first()?;
+        let guess = self.first_guess_from(span.start)?;
         if guess.statement != span || self.ahead.syntax != syntax {
             return None;
         }
@@ -88,14 +88,13 @@ impl Builder<'_> {
         Some(())
     }
 
-    fn drop_guesses(&mut self, is_useless: impl Fn(&Guess) -> bool) {
-        while self
-            .ahead
-            .guesses
-            .as_slice()
-            .first()
-            .is_some_and(&is_useless)
-        {
+    /// Drops the guesses that failed, and those that the reader has passed.
+    fn first_guess_from(&mut self, start: u32) -> Option<Guess> {
+        loop {
+            let guess = *self.ahead.guesses.as_slice().first()?;
+            if guess.is_parsed && guess.statement.start >= start {
+                return Some(guess);
+            }
             self.ahead.guesses.next();
             self.instructions.pass_over();
         }
@@ -113,12 +112,14 @@ impl Parser<'_> {
     fn parse(&self, guesses: &mut [Guess], slots: &mut [Instruction]) {
         let mut repeats = Repeats::for_statements(guesses.len());
         let (mut parsed, mut faults) = (Vec::new(), 0);
-        let guesses = guesses.iter_mut().enumerate();
-        for (index, guess) in guesses.filter(|(_, it)| it.statement.start < it.statement.end) {
+        for (index, guess) in guesses.iter_mut().enumerate() {
             if faults > MOST_FAULTS.max(index / 2) || self.stop.check().is_err() {
                 return;
             }
             let statement = guess.statement.of(self.source);
+            if !(1..=MAX_STATEMENT).contains(&statement.len()) {
+                continue;
+            }
             let place = repeats.place_of(statement);
             let is_same = |earlier: &Instruction| earlier.text.of(self.source) == statement;
             let mut names = Names {

@@ -7,7 +7,7 @@ use super::repeats::Repeats;
 use super::symbols::PLACEHOLDER;
 use super::{Builder, Facts, Symbols, falls_through};
 use crate::input::words::{first_word, head, is_one_of, keyword, leading_name, names};
-use crate::ir::{Architecture, Control, Kind, Traits};
+use crate::ir::{Architecture, Control, Instruction, Kind, Traits};
 use crate::isa::{self, Fault, Syntax};
 
 /// Remembering statements does not pay in a snippet.
@@ -178,41 +178,44 @@ impl Builder<'_> {
     }
 
     fn parse_as(&mut self, statement: &str, syntax: Syntax) -> Result<(), Fault> {
-        let first = self.instructions.len();
         // A prefix on its own line changes the statement after it.
         let stands_alone =
             (self.instructions.last()).is_some_and(|it| !it.traits.contains(Traits::GLUED));
         if stands_alone && self.take_from_ahead(statement, syntax).is_some() {
-            return Ok(());
+            Ok(())
+        } else if stands_alone && self.instructions.len() >= FIRST_REPEAT {
+            self.recall_or_parse(statement, syntax)
+        } else {
+            self.parse_anew(statement, syntax)
         }
-        let (symbols, instructions) = (&mut self.symbols, &mut self.instructions);
-        let repeats = (stands_alone && first >= FIRST_REPEAT).then(|| {
-            let repeats = (self.repeats).get_or_insert_with(|| {
-                Repeats::for_statements(FIRST_REPEAT + symbols.source.len() / 32)
-            });
-            (repeats.place_of(statement), repeats)
+    }
+
+    fn recall_or_parse(&mut self, statement: &str, syntax: Syntax) -> Result<(), Fault> {
+        let first = self.instructions.len();
+        let repeats = self.repeats.get_or_insert_with(|| {
+            Repeats::for_statements(FIRST_REPEAT + self.symbols.source.len() / 32)
         });
-        let known = repeats.as_ref().and_then(|(place, repeats)| {
-            repeats.recall(*place, syntax, instructions, |it| {
-                symbols.text(it.text) == statement
-            })
-        });
-        symbols.was_asked = false;
-        let outcome = instructions.append(|out| match known {
-            Some(known) => {
-                out.push(known);
-                Ok(())
-            }
-            None => self.isa.parse(statement, syntax, symbols, out),
-        });
-        outcome.inspect_err(|_| instructions.truncate(first))?;
-        if let Some((place, repeats)) = repeats
-            && !symbols.was_asked
-            && instructions.len() == first + 1
+        let place = repeats.place_of(statement);
+        self.symbols.was_asked = false;
+        let is_same = |earlier: &Instruction| self.symbols.text(earlier.text) == statement;
+        match repeats.recall(place, syntax, &self.instructions, is_same) {
+            Some(known) => self.instructions.append(|out| out.push(known)),
+            None => self.parse_anew(statement, syntax)?,
+        }
+        if let Some(repeats) = &mut self.repeats
+            && !self.symbols.was_asked
+            && self.instructions.len() == first + 1
         {
-            repeats.remember(place, syntax, instructions);
+            repeats.remember(place, syntax, &self.instructions);
         }
         Ok(())
+    }
+
+    fn parse_anew(&mut self, statement: &str, syntax: Syntax) -> Result<(), Fault> {
+        let first = self.instructions.len();
+        let parse = |out: &mut _| self.isa.parse(statement, syntax, &mut self.symbols, out);
+        let outcome = self.instructions.append(parse);
+        outcome.inspect_err(|_| self.instructions.truncate(first))
     }
 
     /// Parses a statement such as `call std::max<int>(int, int)` with a plain word for the name.
