@@ -19,7 +19,6 @@ mod store;
 use std::sync::Arc;
 
 use anyhow::{Context, ensure};
-use tokio::net::TcpListener;
 
 pub use config::Config;
 pub(crate) use config::{DEFAULT_ADDRESS, address};
@@ -53,8 +52,7 @@ pub fn serve(config: Config) -> anyhow::Result<()> {
 
 async fn run(config: Config, keys: Keys) -> anyhow::Result<()> {
     let signal = termination()?;
-    let listener = TcpListener::bind(config.listen)
-        .await
+    let listener = http::listen(config.listen)
         .with_context(|| format!("cannot listen on {}", config.listen))?;
     let metrics = Arc::new(Metrics::default());
     let store = Store::open(&config, metrics.clone()).await?;

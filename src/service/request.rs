@@ -32,9 +32,13 @@ impl Fields {
         let fields = deserializer.deserialize_map(FieldsVisitor(extras));
         fields
             .and_then(|fields| deserializer.end().map(|()| fields))
-            .map_err(|error| match error.is_data() {
-                true => Problem::bad_request(error),
-                false => Problem::bad_request(format!("the request is not valid JSON: {error}")),
+            .map_err(|error| {
+                if let Err(error) = serde_json::from_slice::<de::IgnoredAny>(json) {
+                    return Problem::bad_request(format!("the request is not valid JSON: {error}"));
+                }
+                // So the library puts it when a choice is `null`, or anything else but a string.
+                let plainer = "`: expected a string, or no such field for the default,";
+                Problem::bad_request(error.to_string().replacen("`: expected value", plainer, 1))
             })
     }
 
@@ -235,6 +239,10 @@ mod tests {
                 .contains("more than once")
         );
         assert!(refusal(Fields::from_json(br#"{"iterations": -1}"#, &[])).contains("`iterations`"));
-        assert!(refusal(Fields::from_json(b"{} {}", &[])).contains("not valid JSON"));
+        let null = refusal(Fields::from_json(br#"{"detail": null}"#, &[]));
+        assert!(null.starts_with("`detail`: expected a string"), "{null}");
+        for broken in ["{} {}", r#"{"detail": full}"#] {
+            assert!(refusal(Fields::from_json(broken.as_bytes(), &[])).contains("not valid JSON"));
+        }
     }
 }

@@ -2,7 +2,7 @@
 
 use std::io::{BufRead, BufReader, Write};
 
-use serde_json::json;
+use serde_json::{Value, json};
 
 use crate::common::server::*;
 use crate::load::BUSY;
@@ -35,6 +35,45 @@ fn answers_keep_their_order_and_a_bad_line_costs_only_itself() {
     let path = format!("/v1/results/{}", answers[903]["id"].as_str().unwrap());
     assert_eq!(server.get(&path).json(), answers[903]);
     assert!(server.post("/v1/batch", "").ok().body.is_empty());
+}
+
+#[test]
+fn slow_lines_among_quick_ones_keep_their_places() {
+    let server = Server::start("--workers=3");
+    let length = |index: usize| match index % 400 {
+        7 | 8 => 4000 + index,
+        _ => 1 + index % 30,
+    };
+    let lines = (0..1200).map(|index| line(&"imul %rbx, %rax\n".repeat(length(index))));
+    let answers = server.post("/v1/batch", String::from_iter(lines));
+    let count = |answer: &Value| {
+        answer["results"][0]["simulation"]["regions"][0]["instruction_count"].clone()
+    };
+    let counts = Vec::from_iter(answers.ok().lines().iter().map(count));
+    assert_eq!(counts, Vec::from_iter((0..1200).map(length)));
+}
+
+#[test]
+fn the_lines_before_a_slow_one_do_not_wait_for_it() {
+    let server = Server::start("");
+    let slow = json!({"source": CHAIN.repeat(900), "targets": vec!["znver3"; 250], "effort": "best", "iterations": 5000});
+    let caller = server.begin(&("/v1/batch".into(), format!("{}{slow}\n", line(CHAIN))));
+    let mut answers = BufReader::new(&caller).lines().map(Result::unwrap);
+    let first = answers.find(|line| line.starts_with('{')).unwrap();
+    assert!(first.contains("cycles_per_iteration"));
+    server.wait_for(BUSY, 1);
+}
+
+#[test]
+fn the_only_format_is_json() {
+    let server = Server::start("");
+    let line = |format| json!({"source": CHAIN, "targets": ["znver3"], "format": format});
+    let body = format!("{}\n{}", line("json"), line("text"));
+    let answers = server.post("/v1/batch", &body).ok().lines();
+    assert_eq!(*cycles(&answers[0]), 4.0);
+    assert!(answers[1]["detail"].as_str().unwrap().contains("JSON only"));
+    let refusal = server.post("/v1/batch?format=text", body);
+    refusal.refused(400, "JSON only");
 }
 
 #[test]

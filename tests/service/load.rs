@@ -156,6 +156,15 @@ fn idle_and_stalled_connections_are_closed() {
 }
 
 #[test]
+fn a_refusal_says_whether_it_closes_the_connection() {
+    let server = Server::start("--max-body=1KiB");
+    let unread = head(ANALYZE, 2000).replace("Connection: close\r\n", "");
+    assert!(rest(server.open(&unread)).contains("connection: close"));
+    let read = server.post(ANALYZE, "frob").refused(422, "frob");
+    assert_eq!(read.header("connection"), "");
+}
+
+#[test]
 fn past_the_limit_of_connections_only_health_is_served() {
     let server = Server::start("--max-connections=2");
     let _held = [server.open(""), server.open("")];

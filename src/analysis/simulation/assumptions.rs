@@ -75,10 +75,7 @@ pub(super) fn of(outcome: &Outcome, region: &Region) -> Vec<Assumption> {
         Some(cycles) => format!("A callee takes {cycles} cycles, as asked."),
         None => "Calls are not timed: the callee's cycles come on top.".to_owned(),
     };
-    particular(
-        &calls,
-        lines(|it| matches!(it.control, Control::Call | Control::IndirectCall)),
-    );
+    particular(&calls, lines(|it| it.control.is_call()));
     particular(
         "The time of a division or square root depends on the data; a typical one is used.",
         lines(|it| matches!(it.kind, Kind::Divide | Kind::FloatDivide)),

@@ -8,23 +8,21 @@ use axum::body::Body;
 use axum::extract::Request;
 use axum::response::{IntoResponse, Response};
 use bytes::Bytes;
-use futures_util::{FutureExt, StreamExt, stream};
-use tokio::sync::{OwnedSemaphorePermit, Semaphore};
+use futures_util::{FutureExt, Stream, StreamExt, stream};
+use tokio::sync::Semaphore;
 use tokio_util::task::AbortOnDropHandle;
 
-use super::lines::{Line, Lines, Room};
+use super::groups::{self, Group, Run};
+use super::lines::Lines;
 use super::{State, body, split};
 use crate::service::Problem;
-use crate::service::config::Limits;
 use crate::service::engine::{Answer, Engine};
 use crate::service::keys::Caller;
-use crate::service::pool::{Cost, PETTY, Pace, Patience, Reservation};
-use crate::service::question::{Question, Terms, limited};
-use crate::service::request::{Fields, required};
+use crate::service::pool::{Cost, PETTY, Patience};
+use crate::service::question::Question;
 
 const MAX_RUN_LINES: usize = 512;
 const MAX_RUN_BYTES: usize = 256 << 10;
-const MAX_GROUP_MEMORY: usize = 3 << 20;
 /// For each group in flight, how many answered ones may wait behind a slow one.
 const LEAD: usize = 16;
 
@@ -49,51 +47,15 @@ const LEAD: usize = 16;
 )]
 pub async fn batch(engine: State, request: Request) -> Result<Response, Problem> {
     let (caller, head, body) = split(request);
-    let engine = engine.0;
-    body::query_beside_json(&head, &[])?;
+    groups::check_format(body::query_beside_json(&head, &["format"])?.format)?;
     engine.pool.admit_batch()?;
     let pieces = body::pieces(&head.headers, body)?;
-    let batch = Batch {
-        lines: Lines::new(engine.clone(), pieces, body::declared_length(&head)).await,
+    let runs = Runs {
+        lines: Lines::new(engine.0.clone(), pieces, body::declared_length(&head)).await,
         caller,
         is_paid: true,
     };
-    // Enough to keep the workers busy while the database waits for the disk.
-    let in_flight = 2 * engine.config.workers.get() + 4;
-    let (owner, reader) = (batch.caller.name.clone(), engine.clone());
-    let read = move |run: Run| {
-        let count = run.len();
-        let task = tokio::spawn(read(reader.clone(), owner.clone(), run));
-        AbortOnDropHandle::new(task).map(move |groups| {
-            groups.unwrap_or_else(|_| vec![Group::failed(count, Problem::internal())])
-        })
-    };
-    let memory = engine.pool.memory.clone();
-    let turns = Arc::new(Semaphore::new(in_flight));
-    let admit = move |group: Group| {
-        let (memory, turn) = (memory.clone(), turns.clone().acquire_owned());
-        async move {
-            let turn = turn.await.expect("it is never closed");
-            // Callers that do not read their answers would otherwise fill the memory with them.
-            let room_for_answers = memory.for_answers(group.memory).await;
-            ((turn, room_for_answers), group)
-        }
-    };
-    let start = move |(admission, group): (Admission, Group)| {
-        let (count, engine) = (group.lines.len(), engine.clone());
-        let task = tokio::spawn(answer(engine.clone(), group, admission));
-        let lost = move |_| join(&engine, vec![Err(Problem::internal()); count]);
-        AbortOnDropHandle::new(task).map(move |text| text.unwrap_or_else(lost))
-    };
-    let answers = stream::unfold(batch, Batch::next_run)
-        .map(read)
-        .buffered(in_flight)
-        .flat_map(stream::iter)
-        .then(admit)
-        .map(start)
-        .buffered(in_flight * LEAD)
-        .flat_map(stream::iter)
-        .map(Ok::<_, Infallible>);
+    let answers = answers(engine.0, runs).map(Ok::<_, Infallible>);
     let headers = [
         ("content-type", "application/x-ndjson"),
         ("x-accel-buffering", "no"),
@@ -101,27 +63,31 @@ pub async fn batch(engine: State, request: Request) -> Result<Response, Problem>
     Ok((headers, Body::from_stream(answers.boxed())).into_response())
 }
 
-struct Batch {
+/// Nothing new starts while this is not polled, and all stops when it is dropped.
+fn answers(engine: Arc<Engine>, runs: Runs) -> impl Stream<Item = Bytes> {
+    // Enough to keep the workers busy while the database waits for the disk.
+    let in_flight = 2 * engine.config.workers.get() + 4;
+    let turns = Arc::new(Semaphore::new(in_flight));
+    let (reader, owner) = (engine.clone(), runs.caller.name.clone());
+    stream::unfold(runs, Runs::next)
+        .map(move |run| start_reading(reader.clone(), owner.clone(), run))
+        .buffered(in_flight)
+        .flat_map(stream::iter)
+        .then(move |group| start_answering(engine.clone(), turns.clone(), group))
+        .buffered(in_flight * LEAD)
+        .flat_map(stream::iter)
+}
+
+struct Runs {
     caller: Caller,
     lines: Lines,
     /// Each line counts against the key's rate, and the request paid for the first.
     is_paid: bool,
 }
 
-type Admission = (OwnedSemaphorePermit, Reservation);
-type Run = Vec<Result<Line, Problem>>;
-
-#[derive(Default)]
-struct Group {
-    lines: Vec<Result<Question, Problem>>,
-    memory: usize,
-    /// The right to have read its lines, kept until they are answered.
-    rooms: Vec<Room>,
-}
-
-impl Batch {
+impl Runs {
     /// The lines that have arrived, up to a limit.
-    async fn next_run(mut self) -> Option<(Run, Self)> {
+    async fn next(mut self) -> Option<(Run, Self)> {
         let (mut run, mut bytes) = (Vec::new(), 0);
         while run.len() < MAX_RUN_LINES
             && bytes < MAX_RUN_BYTES
@@ -130,6 +96,7 @@ impl Batch {
             let was_paid = std::mem::take(&mut self.is_paid);
             while !was_paid && let Err(wait) = self.caller.spend() {
                 tokio::time::sleep(wait).await;
+                // A run that had to wait ends here, so that answers keep coming.
                 bytes = MAX_RUN_BYTES;
             }
             bytes += line.as_ref().map_or(0, |line| line.text.len());
@@ -139,76 +106,58 @@ impl Batch {
     }
 }
 
-impl Group {
-    fn failed(count: usize, problem: Problem) -> Self {
-        let lines = vec![Err(problem); count];
-        Self {
-            lines,
-            ..Self::default()
-        }
-    }
-}
-
-async fn read(engine: Arc<Engine>, owner: Arc<str>, run: Run) -> Vec<Group> {
+fn start_reading(
+    engine: Arc<Engine>,
+    owner: Arc<str>,
+    run: Run,
+) -> impl Future<Output = Vec<Group>> {
     let (count, limits) = (run.len(), engine.config.limits);
     let cost = Cost::of_parsing(run.iter().flatten().map(|line| line.text.len()).sum());
-    let work = move |_: &_| Ok(groups(&limits, &owner, &run));
-    let groups = engine.pool.run(cost, Patience::Batch, work).await;
-    groups.unwrap_or_else(|problem| vec![Group::failed(count, problem)])
+    let work = move |_: &_| Ok(groups::of(&limits, &owner, &run));
+    let task = spawn(async move { engine.pool.run(cost, Patience::Batch, work).await });
+    let failed = move |problem| vec![Group::failed(count, problem)];
+    task.map(move |groups| groups.flatten().unwrap_or_else(failed))
 }
 
-/// A slow line ends its group.
-fn groups(limits: &Limits, owner: &Arc<str>, run: &Run) -> Vec<Group> {
-    let mut latest: Option<Arc<Terms>> = None;
-    let mut question = |line: &Line| {
-        let fields = Fields::from_json(line.text.trim_ascii(), &["source"])?;
-        let source = required(fields.source, "source")?;
-        let options = limited(limits, fields.options)?;
-        let terms = match latest.take().filter(|it| it.options == options) {
-            Some(terms) => terms,
-            None => Terms::new(owner.clone(), options)?,
-        };
-        Question::new(limits, latest.insert(terms).clone(), source.into())
-    };
-    let mut groups: Vec<Group> = Vec::new();
-    for line in run {
-        if groups.last().is_none_or(|it| it.memory >= MAX_GROUP_MEMORY) {
-            groups.push(Group::default());
-        }
-        let group = groups.last_mut().expect("there is one");
-        let question = line
-            .as_ref()
-            .map_err(Problem::clone)
-            .and_then(&mut question);
-        group.memory += match &question {
-            Ok(question) if question.cost.pace == Pace::Quick => question.cost.memory,
-            Ok(_) => MAX_GROUP_MEMORY,
-            Err(_) => 0,
-        };
-        group.lines.push(question);
-        if let Ok(Line { room, .. }) = line
-            && !group
-                .rooms
-                .last()
-                .is_some_and(|last| Arc::ptr_eq(last, room))
-        {
-            group.rooms.push(room.clone());
-        }
-    }
-    groups
+/// Returns once the group has a turn and has started.
+async fn start_answering(
+    engine: Arc<Engine>,
+    turns: Arc<Semaphore>,
+    group: Group,
+) -> impl Future<Output = Vec<Bytes>> {
+    let turn = turns.acquire_owned().await.expect("it is never closed");
+    // Callers that do not read their answers would otherwise fill the memory with them.
+    let room_for_answers = engine.pool.memory.for_answers(group.memory).await;
+    let (count, worker) = (group.lines.len(), engine.clone());
+    let task = spawn(async move {
+        let _held = (turn, room_for_answers, group.rooms);
+        join(&worker, answer(&worker, group.lines).await)
+    });
+    let failed = move |problem| join(&engine, vec![Err(problem); count]);
+    task.map(move |text| text.unwrap_or_else(failed))
 }
 
-async fn answer(engine: Arc<Engine>, group: Group, _admission: Admission) -> Vec<Bytes> {
-    let mut questions = Vec::with_capacity(group.lines.len());
-    let asked = group
-        .lines
+/// Starts `work` at once, and ends it if the outcome is dropped. A panic becomes a problem.
+fn spawn<T: Send + 'static>(
+    work: impl Future<Output = T> + Send + 'static,
+) -> impl Future<Output = Result<T, Problem>> {
+    let task = AbortOnDropHandle::new(tokio::spawn(work));
+    task.map(|outcome| outcome.map_err(|_| Problem::internal()))
+}
+
+async fn answer(
+    engine: &Arc<Engine>,
+    lines: Vec<Result<Question, Problem>>,
+) -> Vec<Result<Answer, Problem>> {
+    let mut questions = Vec::with_capacity(lines.len());
+    let asked = lines
         .into_iter()
         .map(|line| line.map(|it| questions.push(it)));
     let asked: Vec<Result<(), Problem>> = asked.collect();
     let mut answers = engine.answer_group(questions).await.into_iter();
     let mut next = |()| answers.next().expect("one for each question");
     let outcomes = asked.into_iter().map(|line| line.and_then(&mut next));
-    join(&engine, outcomes.collect())
+    outcomes.collect()
 }
 
 /// One line for each outcome. Small ones are copied together, and large ones are not copied.

@@ -21,6 +21,7 @@ use tower_http::compression::CompressionLayer;
 use tower_http::compression::predicate::SizeAbove;
 
 use super::reply::X_CACHE;
+use super::upload::Upload;
 use crate::service::Problem;
 use crate::service::engine::Engine;
 use crate::service::keys::{Caller, Keys};
@@ -31,7 +32,7 @@ const CALLER_GONE: u16 = 499;
 
 pub struct Front {
     pub engine: Arc<Engine>,
-    routes: BoxCloneSyncService<Request<Incoming>, Response, Infallible>,
+    routes: BoxCloneSyncService<Request<Upload>, Response, Infallible>,
     keys: Keys,
     requests: AtomicU64,
     /// Turns the count of requests into ids that differ between replicas and do not show it.
@@ -56,7 +57,9 @@ impl Front {
         }
     }
 
-    pub async fn answer(&self, mut request: Request<Incoming>, is_crowded: bool) -> Response {
+    pub async fn answer(&self, request: Request<Incoming>, is_crowded: bool) -> Response {
+        let mut request = request.map(Upload::new);
+        let is_read = request.body().is_read.clone();
         let mut record = Record {
             engine: &self.engine,
             id: self.request_id(request.headers()),
@@ -81,10 +84,13 @@ impl Front {
         headers.insert(X_REQUEST_ID, record.id.clone());
         let nosniff = HeaderValue::from_static("nosniff");
         headers.insert(header::X_CONTENT_TYPE_OPTIONS, nosniff);
+        if record.status >= 400 && !is_read.load(Ordering::Relaxed) {
+            headers.insert(header::CONNECTION, HeaderValue::from_static("close"));
+        }
         response
     }
 
-    async fn route(&self, request: Request<Incoming>) -> Response {
+    async fn route(&self, request: Request<Upload>) -> Response {
         let routed = AssertUnwindSafe(self.routes.clone().oneshot(request));
         match routed.catch_unwind().await {
             Ok(Ok(response)) => response,
@@ -98,7 +104,7 @@ impl Front {
     /// Tells the route who is calling, or refuses them.
     fn admit<'a>(
         &'a self,
-        request: &mut Request<Incoming>,
+        request: &mut Request<Upload>,
         is_crowded: bool,
         known: &mut Option<&'a Caller>,
     ) -> Result<(), Problem> {

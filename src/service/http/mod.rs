@@ -6,12 +6,14 @@ mod body;
 mod compare;
 mod connection;
 mod front;
+mod groups;
 mod lines;
 mod openapi;
 mod pages;
 mod reply;
 mod results;
 mod status;
+mod upload;
 
 use std::sync::{Arc, LazyLock};
 
@@ -24,7 +26,7 @@ use utoipa::openapi::OpenApi;
 use utoipa_axum::router::OpenApiRouter;
 use utoipa_axum::routes;
 
-pub use connection::serve;
+pub use connection::{listen, serve};
 
 use super::Problem;
 use super::engine::Engine;

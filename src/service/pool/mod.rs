@@ -195,7 +195,7 @@ impl Pool {
             Pace::Quick => self.quick_threads.spawn(job),
             // The same few threads every time, whose tables and buffers stay warm.
             Pace::Bulk => rayon::spawn(job),
-            // It has no parts to share out.
+            // It is unlikely to have parts to share out.
             Pace::Slow if cost.memory < MEMORY_PER_THREAD => drop(tokio::task::spawn_blocking(job)),
             // A shared thread that waits for a part of its job would start another job meanwhile.
             Pace::Slow => drop(tokio::task::spawn_blocking(move || {

@@ -40,12 +40,11 @@ pub struct Packed {
 
 impl Packed {
     pub fn of(json: &Bytes, is_bulk: bool) -> Self {
-        match json.len()
-            <= if is_bulk {
-                MAX_PLAIN_IN_BULK
-            } else {
-                MAX_PLAIN
-            } {
+        let longest = match is_bulk {
+            true => MAX_PLAIN_IN_BULK,
+            false => MAX_PLAIN,
+        };
+        match json.len() <= longest {
             true => Self {
                 encoding: JSON,
                 body: json.clone(),
