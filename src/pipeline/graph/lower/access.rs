@@ -1,19 +1,12 @@
-//! The steps of a memory access: its load, its store, and the wait of one for the other.
+//! The steps of a memory access: its load, its operation and its store.
 
 use super::{Current, Lowering, Results};
-use crate::ir::{Access, Bank, Control, Instruction, Kind, Role, Traits};
+use crate::ir::{Access, Bank, Instruction, Kind, Traits};
 use crate::machine::{Behaviour, Use};
-use crate::pipeline::addresses::Value;
-use crate::pipeline::graph::memory::{Fit, Source, Traffic};
 use crate::pipeline::graph::{Edge, Notes};
 
-const WORD_BYTES: u16 = 4;
-/// Cycles for a write to the cache, and for the one that parts it from the last.
-const TWO_WRITES: f32 = 2.0;
 /// Instructions on each side among which an access is compared with others.
 const NEIGHBOURS: usize = 32;
-/// A store from more instructions back is in the cache by the time of the load, unless its data is late.
-const BLOCKING_REACH: usize = 24;
 
 impl<'a> Lowering<'a, '_> {
     pub(super) fn is_split(&self, current: Current, access: Access) -> bool {
@@ -218,133 +211,6 @@ impl<'a> Lowering<'a, '_> {
         let apart = u16::from(has_pair && stays_apart);
         (operations.max(access.load.into()) + u16::from(access.store) + apart).max(1)
     }
-
-    /// Makes the last step, whose load takes `load_latency`, wait for the store that it reads.
-    pub(super) fn read_stored(&mut self, current: Current, load_latency: i32) {
-        let Some(source) = self.traffic.get(current.place).and_then(|it| it.source) else {
-            return;
-        };
-        // The in-order engine remembers only the latest run of each instruction.
-        let is_latest = source.distance == u16::from(source.store as usize >= current.place);
-        if self.graph.machine.is_in_order() && !is_latest {
-            return;
-        }
-        let (cycles, note) = self.forwarding(current.instruction, source);
-        let delay = cycles - load_latency as f32;
-        let floor = if self.graph.machine.is_in_order() {
-            0.0
-        } else {
-            f32::MIN
-        };
-        self.notes |= note;
-        let between =
-            usize::from(source.distance) * self.body.len() + current.place - source.store as usize;
-        if note == Notes::FORWARDING_FAILS && between <= BLOCKING_REACH {
-            self.graph
-                .add_demands(&self.parameters.failed_forwarding_ports, 1);
-        }
-        self.forwarded.push(self.graph.edges.len());
-        self.graph.add_input(Edge {
-            from: source.store,
-            distance: source.distance,
-            delay: delay.max(floor),
-            via: None,
-        });
-    }
-
-    fn forwarding(&self, load: &Instruction, source: Source) -> (f32, Notes) {
-        let (parameters, store) = (self.parameters, self.body[source.store as usize]);
-        let fails = match source.fit {
-            Fit::Exact | Fit::Inside => false,
-            Fit::Half => !parameters.forwards_halves,
-            Fit::Partial => true,
-        };
-        if fails && parameters.failed_forwarding > 0.0 {
-            return (parameters.failed_forwarding, Notes::FORWARDING_FAILS);
-        }
-        if is_vector(load) || is_vector(store) {
-            let cycles = parameters.vector_forwarding.max(parameters.forwarding);
-            return (cycles, Notes::FORWARDED_FROM_STORE);
-        }
-        let on_stack = load.memory.is_some_and(|Access { address, .. }| {
-            address.base == Some(self.convention.stack_pointer) && address.index.is_none()
-        });
-        let is_loop = self
-            .body
-            .last()
-            .is_some_and(|last| last.control != Control::Next);
-        let is_narrow = load.memory.is_some_and(|it| bytes(it) < WORD_BYTES);
-        let is_served = match parameters.renaming_goes_by_registers {
-            true => {
-                let mut operands = load.operands.iter();
-                (source.is_alike || is_loop && source.fit == Fit::Exact)
-                    && !(is_narrow && operands.any(|it| it.size >= 4 && it.role == Role::Write))
-            }
-            false => {
-                source.fit == Fit::Exact && (load.kind == Kind::Load || load.stores()) && !is_narrow
-            }
-        };
-        let is_renamed = parameters.memory_renaming
-            && (on_stack || is_loop || !parameters.renaming_is_learnt)
-            && is_served
-            && (load.memory).is_some_and(|it| it.address.base.is_some());
-        match is_renamed {
-            true => (0.0, Notes::RENAMED_THROUGH_MEMORY),
-            false => (parameters.forwarding, Notes::FORWARDED_FROM_STORE),
-        }
-    }
-
-    /// A cache that checks whole words must read one back to change a part of it, and cannot overlap two such changes.
-    pub(super) fn narrow_store(&mut self, current: Current) {
-        let cycles = self.parameters.narrow_store_cycles;
-        if cycles == 0 || self.narrow_start(current.place).is_none() {
-            return;
-        }
-        self.auxiliary_step(0);
-        if let Some((store, distance, gap)) = self.last_write_nearby(current.place) {
-            let same_word = 1.0 - gap as f32 / f32::from(WORD_BYTES);
-            self.rewritten.push(self.graph.edges.len());
-            self.graph.add_input(Edge {
-                from: store as u32,
-                distance,
-                delay: f32::from(cycles) * same_word + TWO_WRITES * (1.0 - same_word),
-                via: None,
-            });
-            self.notes |= Notes::REWRITES_PART_OF_A_WORD;
-        }
-    }
-
-    /// Where an instruction stores, if that is less than a word.
-    fn narrow_start(&self, place: usize) -> Option<Value> {
-        let location = self.traffic.get(place)?.location?;
-        (location.size < WORD_BYTES && self.body[place].stores()).then_some(location.start)
-    }
-
-    /// The latest narrow store that may share a word with the one at `place`, but not its write to the cache:
-    /// its place, how many iterations back, and how many bytes away.
-    fn last_write_nearby(&self, place: usize) -> Option<(usize, u16, u64)> {
-        let start = self.narrow_start(place)?;
-        let before = (0..place).rev().map(|other| (other, 0));
-        let round = (place..self.body.len()).rev().map(|other| (other, 1));
-        let mut is_apart = self.traffic[place].commits;
-        for (other, distance) in before.chain(round).take(4 * NEIGHBOURS) {
-            let Traffic {
-                stride, commits, ..
-            } = self.traffic[other];
-            let moved = if distance == 0 { Some(0) } else { stride };
-            let earlier = self
-                .narrow_start(other)
-                .filter(|it| is_apart && it.base == start.base);
-            if let Some((earlier, moved)) = earlier.zip(moved) {
-                let gap = start.offset.abs_diff(earlier.offset.wrapping_sub(moved));
-                if gap < WORD_BYTES.into() {
-                    return Some((other, distance, gap));
-                }
-            }
-            is_apart |= commits;
-        }
-        None
-    }
 }
 
 pub fn is_vector(instruction: &Instruction) -> bool {
@@ -352,7 +218,7 @@ pub fn is_vector(instruction: &Instruction) -> bool {
     banks.any(|bank| matches!(bank, Bank::Vector | Bank::Float))
 }
 
-fn bytes(access: Access) -> u16 {
+pub(super) fn bytes(access: Access) -> u16 {
     access.size.map_or(0, u16::from)
 }
 

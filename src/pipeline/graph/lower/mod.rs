@@ -2,6 +2,7 @@
 
 mod access;
 mod stack;
+mod stored;
 mod strings;
 
 use super::memory::{self, Traffic};
@@ -26,6 +27,8 @@ struct Lowering<'a, 'b> {
     forwarded: Vec<usize>,
     /// The same for the edges between narrow stores, which lead from a first step.
     rewritten: Vec<usize>,
+    /// The place of the last store that a load has failed to forward from.
+    blocking_store: Option<u32>,
     /// How far the stack engine has run ahead of the register.
     stack_offset: i64,
     /// The bytes of misaligned accesses since the last that crossed a line.
@@ -75,6 +78,7 @@ pub(super) fn fill<'a>(graph: Graph<'a>, body: &[&'a Instruction], joins: bool) 
         traffic,
         forwarded: Vec::new(),
         rewritten: Vec::new(),
+        blocking_store: None,
         stack_offset: 0,
         misaligned_bytes: 0,
         notes: Notes::empty(),

@@ -1,0 +1,154 @@
+//! The waits for an earlier store: of a load that reads it, and of a store to the same word.
+
+use super::access::{bytes, is_vector};
+use super::{Current, Lowering};
+use crate::ir::{Access, Control, Instruction, Kind, Role};
+use crate::machine::Use;
+use crate::pipeline::addresses::Value;
+use crate::pipeline::graph::memory::{Fit, Source, Traffic};
+use crate::pipeline::graph::{Edge, Notes};
+
+const WORD_BYTES: u16 = 4;
+/// Cycles for a write to the cache, and for the one that parts it from the last.
+const TWO_WRITES: f32 = 2.0;
+/// A store from more instructions back is in the cache by the time of the load, unless its data is late.
+const BLOCKING_REACH: usize = 24;
+/// So many instructions take longer than any rewriting of a word.
+const REWRITING_REACH: usize = 128;
+
+impl Lowering<'_, '_> {
+    /// Makes the last step, whose load takes `load_latency`, wait for the store that it reads.
+    pub(super) fn read_stored(&mut self, current: Current, load_latency: i32) {
+        let Some(source) = self.traffic.get(current.place).and_then(|it| it.source) else {
+            return;
+        };
+        // How often that store has run again since.
+        let later_runs = source.distance - u16::from(source.store as usize >= current.place);
+        // The in-order engine remembers only the latest run of each instruction, as does a renamer.
+        if self.graph.machine.is_in_order() && later_runs > 0 {
+            return;
+        }
+        let (cycles, note) = self.forwarding(current.instruction, source, later_runs == 0);
+        let delay = cycles - load_latency as f32;
+        let floor = if self.graph.machine.is_in_order() {
+            0.0
+        } else {
+            f32::MIN
+        };
+        self.notes |= note;
+        let between =
+            usize::from(source.distance) * self.body.len() + current.place - source.store as usize;
+        // The stores since then reach the cache in the same wait, which serves every load of this one.
+        if note == Notes::FORWARDING_FAILS
+            && between <= BLOCKING_REACH
+            && self.blocking_store.replace(source.store) != Some(source.store)
+        {
+            for &held in &self.parameters.failed_forwarding_ports {
+                let release = held.release.div_ceil(1 + later_runs);
+                self.graph.add_demands([&Use { release, ..held }], 1);
+            }
+        }
+        self.forwarded.push(self.graph.edges.len());
+        self.graph.add_input(Edge {
+            from: source.store,
+            distance: source.distance,
+            delay: delay.max(floor),
+            via: None,
+        });
+    }
+
+    fn forwarding(&self, load: &Instruction, source: Source, is_latest: bool) -> (f32, Notes) {
+        let (parameters, store) = (self.parameters, self.body[source.store as usize]);
+        let fails = match source.fit {
+            Fit::Exact | Fit::Inside => false,
+            Fit::Half => !parameters.forwards_halves,
+            Fit::Partial => true,
+        };
+        if fails && parameters.failed_forwarding > 0.0 {
+            return (parameters.failed_forwarding, Notes::FORWARDING_FAILS);
+        }
+        if is_vector(load) || is_vector(store) {
+            let cycles = parameters.vector_forwarding.max(parameters.forwarding);
+            return (cycles, Notes::FORWARDED_FROM_STORE);
+        }
+        let on_stack = load.memory.is_some_and(|Access { address, .. }| {
+            address.base == Some(self.convention.stack_pointer) && address.index.is_none()
+        });
+        let is_loop = self
+            .body
+            .last()
+            .is_some_and(|last| last.control != Control::Next);
+        let is_narrow = load.memory.is_some_and(|it| bytes(it) < WORD_BYTES);
+        let is_served = match parameters.renaming_goes_by_registers {
+            true => {
+                let mut operands = load.operands.iter();
+                (source.is_alike || is_loop && source.fit == Fit::Exact)
+                    && !(is_narrow && operands.any(|it| it.size >= 4 && it.role == Role::Write))
+            }
+            false => {
+                source.fit == Fit::Exact && (load.kind == Kind::Load || load.stores()) && !is_narrow
+            }
+        };
+        let is_renamed = parameters.memory_renaming
+            && (on_stack || is_loop || !parameters.renaming_is_learnt)
+            && is_latest
+            && is_served
+            && (load.memory).is_some_and(|it| it.address.base.is_some());
+        match is_renamed {
+            true => (0.0, Notes::RENAMED_THROUGH_MEMORY),
+            false => (parameters.forwarding, Notes::FORWARDED_FROM_STORE),
+        }
+    }
+
+    /// A cache that checks whole words must read one back to change a part of it, and cannot overlap two such changes.
+    pub(super) fn narrow_store(&mut self, current: Current) {
+        let cycles = self.parameters.narrow_store_cycles;
+        if cycles == 0 || self.narrow_start(current.place).is_none() {
+            return;
+        }
+        self.auxiliary_step(0);
+        if let Some((store, distance, gap)) = self.last_write_nearby(current.place) {
+            let same_word = 1.0 - gap as f32 / f32::from(WORD_BYTES);
+            self.rewritten.push(self.graph.edges.len());
+            self.graph.add_input(Edge {
+                from: store as u32,
+                distance,
+                delay: f32::from(cycles) * same_word + TWO_WRITES * (1.0 - same_word),
+                via: None,
+            });
+            self.notes |= Notes::REWRITES_PART_OF_A_WORD;
+        }
+    }
+
+    /// Where an instruction stores, if that is less than a word.
+    fn narrow_start(&self, place: usize) -> Option<Value> {
+        let location = self.traffic.get(place)?.location?;
+        (location.size < WORD_BYTES && self.body[place].stores()).then_some(location.start)
+    }
+
+    /// The latest narrow store that may share a word with the one at `place`, but not its write to the cache:
+    /// its place, how many iterations back, and how many bytes away.
+    fn last_write_nearby(&self, place: usize) -> Option<(usize, u16, u64)> {
+        let start = self.narrow_start(place)?;
+        let before = (0..place).rev().map(|other| (other, 0));
+        let round = (place..self.body.len()).rev().map(|other| (other, 1));
+        let mut is_apart = self.traffic[place].commits;
+        for (other, distance) in before.chain(round).take(REWRITING_REACH) {
+            let Traffic {
+                stride, commits, ..
+            } = self.traffic[other];
+            let moved = if distance == 0 { Some(0) } else { stride };
+            let earlier = self
+                .narrow_start(other)
+                .filter(|it| is_apart && it.base == start.base);
+            if let Some((earlier, moved)) = earlier.zip(moved) {
+                let gap = start.offset.abs_diff(earlier.offset.wrapping_sub(moved));
+                if gap < WORD_BYTES.into() {
+                    return Some((other, distance, gap));
+                }
+            }
+            is_apart |= commits;
+        }
+        None
+    }
+}
