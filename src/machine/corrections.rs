@@ -40,6 +40,7 @@ impl Corrections {
             };
             defined.map_err(|fault| line.locate(&fault))?;
         }
+        machine.resources.number()?;
         let mut sourced_file = "";
         for line in &lines {
             let applied = match line.key {

@@ -71,7 +71,7 @@ impl Resources {
         Ok(index.ok_or_else(|| format!("no resource is named `{name}`"))? as u16)
     }
 
-    /// Adds or redefines a resource, as a number of units or as a group of others.
+    /// Adds or redefines a resource, as a number of units or as a group of others. [`Self::number`] must follow.
     pub(super) fn define(&mut self, name: &'static str, words: &[&str]) -> Result<(), String> {
         let count = words.first().and_then(|word| word.parse().ok());
         let members = words.iter().filter(|_| count.is_none());
@@ -89,7 +89,7 @@ impl Resources {
             }
             Err(_) => self.list.push(resource),
         }
-        self.number()
+        Ok(())
     }
 
     pub(super) fn resize_queue(&mut self, name: &str, entries: u16) -> Result<(), String> {
@@ -103,7 +103,8 @@ impl Resources {
         all.filter(|(resource, _)| resource.members.is_empty())
     }
 
-    fn number(&mut self) -> Result<(), String> {
+    /// Gives each unit its bit.
+    pub(super) fn number(&mut self) -> Result<(), String> {
         let mut next: u32 = 0;
         self.masks.clear();
         for resource in &self.list {

@@ -2,7 +2,7 @@
 
 use std::sync::LazyLock;
 
-use super::SchedulingModel;
+use super::{SchedulingModel, Sorted};
 use crate::ir::Architecture;
 
 #[derive(Debug)]
@@ -48,13 +48,13 @@ fn read(architecture: Architecture) -> impl Iterator<Item = Cpu> {
         Architecture::AArch64 => include_str!("../../data/aarch64/cpus.tsv"),
         Architecture::RiscV64 => include_str!("../../data/riscv64/cpus.tsv"),
     };
-    text.lines().filter_map(move |line| {
-        let mut fields = line.splitn(3, '\t');
+    Sorted(text).from("").filter_map(move |(name, rest)| {
+        let (model_name, features) = rest.split_once('\t')?;
         Some(Cpu {
-            name: fields.next()?,
+            name,
             architecture,
-            model_name: fields.next()?,
-            features: fields.next()?,
+            model_name,
+            features,
         })
     })
 }

@@ -58,7 +58,7 @@ pub fn schedule_all(job: &Job, context: &Context) -> Result<Vec<(Block, Schedule
     let blocks: Vec<Block> = blocks.flat_map(|it| sections(job.program, it)).collect();
     let scheduled = schedule::schedule_all(context, &blocks)?;
     let mut results: Vec<_> = blocks.into_iter().zip(scheduled).collect();
-    results.sort_by_key(|(block, _)| block.instructions.start);
+    results.sort_unstable_by_key(|(block, _)| block.instructions.start);
     protect_loops(job, context, &mut results)?;
     Ok(results)
 }

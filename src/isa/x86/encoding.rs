@@ -32,7 +32,7 @@ pub enum Scheme {
 impl Encoding {
     /// `length scheme`, and the number that the scheme may take.
     pub fn parse(text: &str) -> Option<Self> {
-        let mut words = text.split(' ');
+        let mut words = text.split_ascii_whitespace();
         let (length, scheme) = (words.next()?.parse().ok()?, words.next()?);
         let number = words.next().map_or(Ok(u8::MAX), str::parse).ok()?;
         let scheme = match scheme {

@@ -1,6 +1,6 @@
 //! The names of x86 registers, and their places in the shared numbering.
 
-use std::sync::LazyLock;
+use std::sync::OnceLock;
 
 use crate::ir::{Bank, Register, RegisterSet};
 
@@ -143,9 +143,10 @@ impl Named {
 
     /// Its name in lower case; empty for system registers.
     pub fn name(self) -> &'static str {
-        static NAMES: LazyLock<Vec<String>> = LazyLock::new(all_names);
-        let index = self.class as usize * 32 + usize::from(self.number);
-        NAMES.get(index).map_or("", String::as_str)
+        const COUNT: usize = 32 * (Class::Tile as usize + 1);
+        static NAMES: [OnceLock<String>; COUNT] = [const { OnceLock::new() }; COUNT];
+        let name = NAMES.get(self.class as usize * 32 + usize::from(self.number));
+        name.map_or("", |name| name.get_or_init(|| spell(self)))
     }
 }
 
@@ -165,23 +166,28 @@ fn number(digits: &[u8], range: std::ops::Range<u8>) -> Option<u8> {
     range.contains(&value).then_some(value)
 }
 
-/// 32 names for each class up to [`Class::Tile`].
-fn all_names() -> Vec<String> {
-    let general = |number: usize, before: &str, after: &str| match CLASSIC.get(number) {
-        Some(name) if after == "b" => format!("{}l", name.trim_end_matches('x')),
+/// For the classes up to [`Class::Tile`].
+fn spell(Named { class, number }: Named) -> String {
+    let general = |before: &str, after: &str| match CLASSIC.get(usize::from(number)) {
+        Some(name) if class == Class::Byte => format!("{}l", name.trim_end_matches('x')),
         Some(name) => format!("{before}{name}"),
         None => format!("r{number}{after}"),
     };
-    let mut names: Vec<String> = Vec::new();
-    names.extend((0..32).map(|number| general(number, "", "b")));
-    names.extend((0..32).map(|number| CLASSIC[number % 4].replace('x', "h")));
-    for (before, after) in [("", "w"), ("e", "d"), ("r", "")] {
-        names.extend((0..32).map(|number| general(number, before, after)));
-    }
-    for stem in ["xmm", "ymm", "zmm", "mm", "st", "k", "tmm"] {
-        names.extend((0..32).map(|number| format!("{stem}{number}")));
-    }
-    names
+    let stem = match class {
+        Class::Byte => return general("", "b"),
+        Class::HighByte => return CLASSIC[usize::from(number % 4)].replace('x', "h"),
+        Class::Word => return general("", "w"),
+        Class::Dword => return general("e", "d"),
+        Class::Qword => return general("r", ""),
+        Class::Xmm => "xmm",
+        Class::Ymm => "ymm",
+        Class::Zmm => "zmm",
+        Class::Mmx => "mm",
+        Class::X87 => "st",
+        Class::Mask => "k",
+        _ => "tmm",
+    };
+    format!("{stem}{number}")
 }
 
 /// The name of a whole register. Vectors go by the name that every CPU has.

@@ -165,8 +165,8 @@ impl Pattern {
             b"absolute" => Self::Absolute,
             [b'I', ..] => Self::Immediate(Fits::from_name(text)?),
             [b'm', ..] => {
-                let (rest, vector) = text[1..].split_once('v').unwrap_or((&text[1..], "0"));
-                let (size, broadcast) = rest.split_once('x').unwrap_or((rest, "0"));
+                let (rest, vector) = text[1..].split_once(['v']).unwrap_or((&text[1..], "0"));
+                let (size, broadcast) = rest.split_once(['x']).unwrap_or((rest, "0"));
                 Self::Memory {
                     size: size.parse().ok()?,
                     broadcast: broadcast.parse().ok()?,
