@@ -48,6 +48,14 @@ impl Span {
         })
     }
 
+    /// Adds `text` to what is `rewritten`, whose places go on from the end of `source`.
+    pub fn appended(source: &str, rewritten: &mut String, text: &str) -> Self {
+        let start = (source.len() + rewritten.len()) as u32;
+        rewritten.push_str(text);
+        let end = start + text.len() as u32;
+        Self { start, end }
+    }
+
     /// Its text, if it lies [`Self::within`] the source.
     #[inline]
     pub fn of(self, source: &str) -> &str {

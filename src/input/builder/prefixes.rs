@@ -31,11 +31,9 @@ fn absorb(program: &mut Program, first: usize, last: usize) {
     let stays = program.is_assembly && parts[0].line != program.instructions[last].line;
     let is_fenced = stays || parts.iter().any(|it| it.traits.contains(Traits::FENCED));
 
-    let start = (program.source.len() + program.rewritten.len()) as u32;
-    let end = start + text.len() as u32;
-    program.rewritten.push_str(&text);
+    let text = Span::appended(&program.source, &mut program.rewritten, &text);
     let whole = &mut program.instructions[last];
-    (whole.text, whole.length) = (Span { start, end }, length);
+    (whole.text, whole.length) = (text, length);
     whole.traits.set(Traits::FENCED, is_fenced);
     if let Some(next) = program.instructions.get_mut(last + 1).filter(|_| stays) {
         next.traits |= Traits::FENCED;

@@ -79,12 +79,8 @@ impl<'a> Symbols<'a> {
 
     /// Where `text` is in the source, or else in a copy that is made for it.
     pub fn span(&mut self, text: &str) -> Span {
-        Span::within(self.source, text).unwrap_or_else(|| {
-            let start = (self.source.len() + self.rewritten.len()) as u32;
-            self.rewritten.push_str(text);
-            let end = start + text.len() as u32;
-            Span { start, end }
-        })
+        Span::within(self.source, text)
+            .unwrap_or_else(|| Span::appended(self.source, &mut self.rewritten, text))
     }
 
     pub fn text(&self, span: Span) -> &str {

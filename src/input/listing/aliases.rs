@@ -10,7 +10,7 @@ const VARIANTS: [[&str; 2]; 4] = [["C1", "C2"], ["C2", "C1"], ["D1", "D2"], ["D2
 
 /// Gives each variant that the listing does not define the code of its twin.
 pub(super) fn resolve(symbols: &mut Symbols) {
-    for id in (0..symbols.list.len() as u32).map(SymbolId) {
+    for id in symbols.ids() {
         if *symbols.definition(id) == Definition::Elsewhere
             && let Some(twin) = twin(symbols, symbols.name(id))
         {
