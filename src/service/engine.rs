@@ -11,7 +11,7 @@ use super::config::Config;
 use super::metrics::Metrics;
 use super::pool::{Cost, PETTY, Pace, Patience, Pool};
 use super::question::Question;
-use super::store::{Key, Packed, Row, Store};
+use super::store::{Key, Origin, Packed, Row, Store, bundle};
 use super::{Problem, json};
 use crate::analysis;
 
@@ -71,7 +71,7 @@ impl Engine {
         flight.await
     }
 
-    /// Answers lines of a batch together. If that fails they are tried one by one, so that a panic
+    /// Answers lines of one caller's batch together. If that fails they are tried one by one, so that a panic
     /// or a deadline costs only the line that caused it.
     pub async fn answer_group(self: &Arc<Self>, questions: Vec<Question>) -> Vec<Outcome> {
         let questions: Questions = questions.into();
@@ -165,42 +165,38 @@ impl Engine {
             Patience::Batch => cost.in_batch(),
         };
         let (limits, memory) = (self.config.limits, self.pool.memory.clone());
-        let is_bulk = patience == Patience::Batch;
         let work = move |stop: &_| {
-            let mut rows = Vec::with_capacity(indices.len());
+            let mut results = Vec::with_capacity(indices.len());
             // Most answers fit, so they need not be moved as they grow.
             let mut buffer = BytesMut::with_capacity((cost.memory / 3).min(limits.max_answer));
             let mut analyze = |question: &Question| {
-                let Question {
-                    id,
-                    key,
-                    terms,
-                    source,
-                    ..
-                } = question;
-                let report = analysis::analyze_as(*id, source, &terms.options, stop)?;
+                let (source, options) = (&question.source, &question.terms.options);
+                let report = analysis::analyze_as(question.id, source, options, stop)?;
                 let (json, packed) = json::write(&mut buffer, report, &limits, stop)?;
                 let json = match json.len() <= PETTY {
                     true => json.freeze(),
                     false => memory.hold(json),
                 };
-                let packed = packed.unwrap_or_else(|| Packed::of(&json, is_bulk));
-                let (key, owner) = (*key, terms.owner.clone());
-                rows.push(Row {
-                    key,
-                    owner,
-                    packed,
-                    is_bulk,
-                });
+                results.push((question.key, packed.unwrap_or_else(|| Packed::of(&json))));
                 Ok(json)
             };
             let reports = indices.iter().map(|&index| analyze(&questions[index]));
             let reports: Vec<Result<Bytes, Problem>> = reports.collect();
+            let owner = &questions[0].terms.owner;
+            let row = |(key, packed)| Row::new(key, owner.clone(), packed);
+            let rows = match patience {
+                Patience::Request => results.into_iter().map(row).collect(),
+                Patience::Batch => bundle::rows(owner, results),
+            };
             Ok((reports, rows))
         };
         let (reports, rows) = self.pool.run(cost, patience, work).await?;
-        let is_followed = cost.pace == Pace::Bulk && self.pool.has_backlog();
-        let is_stored = rows.is_empty() || self.store.put(rows, is_followed).await;
+        let origin = match (patience, cost.pace) {
+            (Patience::Request, _) => Origin::Request,
+            (_, Pace::Bulk) if self.pool.has_backlog() => Origin::BusyBatch,
+            _ => Origin::Batch,
+        };
+        let is_stored = rows.is_empty() || self.store.put(rows, origin).await;
         let answer = |json| Answer {
             json,
             is_hit: false,

@@ -129,7 +129,7 @@ mod tests {
             let (json, packed) = write(&mut buffer, report, &limits, &Stop::default()).unwrap();
             assert!(json == expected);
             assert_eq!(packed.is_some(), expected.len() > STRETCH);
-            let packed = packed.unwrap_or_else(|| Packed::of(&json.freeze(), false));
+            let packed = packed.unwrap_or_else(|| Packed::of(&json.freeze()));
             assert_eq!(packed.length(), expected.len());
             assert!(packed.unpack().unwrap() == expected);
         }

@@ -12,7 +12,10 @@ use tempfile::TempDir;
 use crate::batch::line;
 use crate::common::output;
 use crate::common::server::*;
-use crate::storage::{check_degraded, check_eviction, check_recovery};
+use crate::storage::{
+    check_degraded, check_deletion_from_a_batch, check_eviction, check_eviction_of_batches,
+    check_recovery,
+};
 
 const NOBODY: u32 = 65534;
 
@@ -147,6 +150,7 @@ fn replicas_share_results_and_outlive_each_other_and_the_database() {
     );
     assert_eq!(one.delete(&first.path()).status, 204);
     assert_eq!(other.get(&first.path()).status, 404);
+    check_deletion_from_a_batch([&one, &other]);
 
     let padding = format!("#{}\n", "-".repeat(8000));
     let batch: String = (0..1500).map(|_| line(&(fresh() + &padding))).collect();
@@ -184,10 +188,12 @@ fn replicas_share_results_and_outlive_each_other_and_the_database() {
     }
     assert!(!other.stop().1.contains("sesame"));
 
-    check_eviction(&Server::start(&format!(
+    let small = Server::start(&format!(
         "{} --max-database=1MiB",
         postgres.flag("template1")
-    )));
+    ));
+    check_eviction(&small);
+    check_eviction_of_batches(&small);
     let refusal = Server::launch(cyclecast().args(["serve", &postgres.flag("absent")]));
     let refusal = refusal.err().unwrap();
     assert!(

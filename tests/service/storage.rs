@@ -8,6 +8,7 @@ use rustix::process::Signal;
 use sqlx::{Connection, Executor, SqliteConnection};
 use tempfile::TempDir;
 
+use crate::batch::line;
 use crate::common::sample;
 use crate::common::server::*;
 
@@ -60,6 +61,88 @@ pub fn check_eviction(server: &Client) {
     assert!((1 << 19..=1 << 20).contains(&server.metric("database_bytes")));
 }
 
+/// The path and the text of each result of a batch of new lines.
+pub fn post_batch(server: &Client, lines: usize) -> Vec<(String, String)> {
+    let batch: String = (0..lines).map(|_| line(&fresh())).collect();
+    let text = server.post("/v1/batch", batch).ok().text();
+    let result = |line: &str| {
+        let report: serde_json::Value = serde_json::from_str(line).unwrap();
+        let path = format!("/v1/results/{}", report["id"].as_str().unwrap());
+        (path, line.to_owned())
+    };
+    text.lines().map(result).collect()
+}
+
+/// On a server with `--max-database=1MiB`.
+pub fn check_eviction_of_batches(server: &Client) {
+    let (first, before) = (
+        post_batch(server, 500),
+        server.metric("cache_evictions_total"),
+    );
+    let (favourite, forgotten) = (&first[0], &first[499]);
+    while server.metric("cache_evictions_total") < before + 10_000 {
+        assert_eq!(server.get(&favourite.0).text(), favourite.1);
+        server.get(&post_batch(server, 500)[0].0).ok();
+    }
+    assert_eq!(server.get(&forgotten.0).status, 404);
+    assert!((1 << 19..=1 << 20).contains(&server.metric("database_bytes")));
+}
+
+/// The two may be one server. Each deletes every fourth line of one batch, at the same time.
+pub fn check_deletion_from_a_batch(servers: [&Client; 2]) {
+    let results = post_batch(servers[0], 200);
+    std::thread::scope(|scope| {
+        for (first, server) in servers.into_iter().enumerate() {
+            let own = results.iter().skip(first).step_by(4);
+            scope.spawn(|| own.for_each(|(path, _)| assert_eq!(server.delete(path).status, 204)));
+        }
+    });
+    for (index, (path, text)) in results.iter().enumerate() {
+        match index % 4 {
+            0 | 1 => assert_eq!(servers[1].get(path).status, 404),
+            _ => assert_eq!(servers[1].get(path).text(), *text),
+        }
+    }
+}
+
+#[test]
+fn the_lines_of_a_batch_outlive_a_kill_and_are_deleted_one_by_one() {
+    let (_folder, database) = place();
+    let server = Server::on(&database, "");
+    let results = post_batch(&server, 300);
+    server.process.signal(Signal::KILL);
+    drop(server);
+    let server = Server::on(&database, "");
+    for (path, text) in &results {
+        assert_eq!(server.get(path).text(), *text);
+    }
+    check_deletion_from_a_batch([&server, &server]);
+}
+
+#[test]
+fn no_byte_of_a_deleted_line_stays_in_the_file() {
+    let (_folder, database) = place();
+    let server = Server::on(&database, "");
+    let results = post_batch(&server, 5);
+    server.stop();
+    let count_frames = || {
+        let bytes = fs::read(&database).unwrap();
+        let magic = zstd::zstd_safe::MAGICNUMBER.to_le_bytes();
+        memchr::memmem::find_iter(&bytes, &magic).count()
+    };
+    assert_eq!(count_frames(), 1);
+    let server = Server::on(&database, "");
+    assert_eq!(server.delete(&results[2].0).status, 204);
+    let bytes = fs::read(&database).unwrap();
+    let is_there =
+        |(_, text): &(_, String)| memchr::memmem::find(&bytes, text.as_bytes()).is_some();
+    assert_eq!(
+        Vec::from_iter(results.iter().map(is_there)),
+        [true, true, false, true, true]
+    );
+    assert_eq!(count_frames(), 0);
+}
+
 #[test]
 fn twenty_kills_under_load_lose_no_answered_result() {
     let (_folder, database) = place();
@@ -83,6 +166,7 @@ fn the_file_is_private_and_bounded_and_keeps_what_is_used() {
     let (folder, database) = place();
     let server = Server::on(&database, "--max-database=1MiB");
     check_eviction(&server);
+    check_eviction_of_batches(&server);
     for file in fs::read_dir(&folder).unwrap() {
         assert_eq!(
             file.unwrap().metadata().unwrap().permissions().mode() & 0o777,
@@ -91,6 +175,9 @@ fn the_file_is_private_and_bounded_and_keeps_what_is_used() {
     }
     server.stop();
     assert!(database.metadata().unwrap().len() <= 1 << 20);
+    let orphans = "CREATE TEMP TABLE orphans (count CHECK (count = 0)); INSERT INTO orphans \
+                   SELECT count(*) FROM members WHERE bundle NOT IN (SELECT key FROM results)";
+    with_sql(&database, orphans, || ());
 }
 
 #[test]
@@ -99,6 +186,9 @@ fn a_locked_database_leaves_analysis_working() {
     let stored = server.post(ANALYZE, CHAIN).ok().path();
     with_sql(&server.database(), "BEGIN EXCLUSIVE", || {
         check_degraded(&server);
+        for (path, text) in post_batch(&server, 3) {
+            assert_eq!(server.get(&path).text(), text);
+        }
         server.get(&stored).ok();
         server.delete(&stored).refused(503, "database");
     });
@@ -208,11 +298,12 @@ fn a_result_whose_bytes_have_changed_is_not_served() {
     assert!(fs::read(&database).unwrap() == bytes);
 }
 
-/// Each release leaves a database and a list of what is in it. Only the newest pair is ever rewritten.
+/// Each schema leaves a database and a list of what is in it. Only the newest pair is ever rewritten.
 #[test]
 fn the_databases_of_all_releases_are_read() {
     const KEYS: &str = "--api-keys=ci:named-0123456789abcdef,unnamed-0123456789abcdef";
-    let current = sample(concat!("service/", env!("CARGO_PKG_VERSION"), ".sqlite"));
+    let schema = sqlx::migrate!("migrations/sqlite").iter().count();
+    let current = sample(&format!("service/schema-{schema}.sqlite"));
     if is_updating() {
         let _ = fs::remove_file(&current);
         let server = Server::on(&current, KEYS);
@@ -226,13 +317,16 @@ fn the_databases_of_all_releases_are_read() {
                 .post(&format!("{ANALYZE}&detail=full"), CHAIN.repeat(length))
                 .ok();
             list += &format!("{key} {} {}\n", reply.path(), blake3::hash(&reply.body));
+            for (path, text) in post_batch(&client, 3) {
+                list += &format!("{key} {path} {}\n", blake3::hash(text.as_bytes()));
+            }
         }
         server.stop();
         fs::write(current.with_extension("txt"), list).unwrap();
     }
     assert!(
         current.exists(),
-        "set UPDATE_EXPECTED=1 to write this release's database"
+        "set UPDATE_EXPECTED=1 to write this schema's database"
     );
     let files = fs::read_dir(sample("service"))
         .unwrap()

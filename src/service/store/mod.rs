@@ -3,6 +3,8 @@
 //! A result is committed before its answer leaves. When the database fails, the store says so and
 //! carries on with memory alone, and the writer tries the database again until it is back.
 
+pub mod bundle;
+mod connection;
 mod database;
 mod filter;
 mod row;
@@ -14,17 +16,18 @@ use std::sync::{Arc, Mutex, MutexGuard};
 use std::time::Duration;
 
 use anyhow::anyhow;
-use bytes::Bytes;
 use futures_util::FutureExt;
 use quick_cache::sync::Cache;
 use tokio::sync::{Semaphore, mpsc, oneshot};
 
 pub use row::{Key, Packed, Row};
+pub use writer::Origin;
 
 use super::Problem;
 use super::config::Config;
 use super::metrics::Metrics;
-use database::{Connection, Database, Fault, now};
+use connection::{Connection, now};
+use database::{Database, Fault};
 use filter::Filter;
 use writer::{Order, Put, Writer};
 
@@ -43,8 +46,8 @@ struct Shared {
     database: Database,
     recent: Cache<Key, Recent, ByBytes>,
     /// It is never complete for PostgreSQL, which other replicas add to.
-    filter: Filter,
-    /// When each result was served, if the writer has yet to note that in the database.
+    filter: Mutex<Filter>,
+    /// When each row was served, if the writer has yet to note that in the database.
     used: Mutex<foldhash::HashMap<Key, i64>>,
     /// Counts deletions, so that a reader can tell whether what it read may be gone.
     deletions: AtomicU64,
@@ -56,7 +59,8 @@ struct Shared {
 #[derive(Clone)]
 struct Recent {
     packed: Packed,
-    is_stored: bool,
+    /// The row that holds it, unless it could not be stored.
+    row: Option<Key>,
 }
 
 #[derive(Clone)]
@@ -64,7 +68,7 @@ struct ByBytes;
 
 impl quick_cache::Weighter<Key, Recent> for ByBytes {
     fn weight(&self, _: &Key, recent: &Recent) -> u64 {
-        row::footprint(recent.packed.body.len()) as u64
+        (recent.packed.body.len() + row::ROW_BYTES) as u64
     }
 }
 
@@ -75,7 +79,7 @@ impl Store {
         let shared = Arc::new(Shared {
             database: Database::new(&config.database)?,
             recent: Cache::with_weighter(capacity >> 12, capacity as u64, ByBytes),
-            filter: Filter::new((config.limits.max_database / 1024).min(capacity / 4)),
+            filter: Mutex::new(Filter::new(0)),
             used: Mutex::default(),
             deletions: AtomicU64::new(0),
             idle_readers: Mutex::default(),
@@ -83,7 +87,7 @@ impl Store {
             metrics,
         });
         shared.metrics.database_up.set(1);
-        let mut writer = Writer::new(shared.clone(), config.limits.max_database);
+        let mut writer = Writer::new(shared.clone(), &config.limits);
         match writer.connect().boxed().await {
             Ok(()) => {}
             Err(fault @ Fault::Unavailable(_)) => shared.fail(fault),
@@ -106,27 +110,24 @@ impl Store {
     /// A stored result that is in memory.
     pub fn recent(&self, key: Key) -> Option<Packed> {
         let recent = self.shared.recent.get(&key)?;
-        recent.is_stored.then(|| {
-            lock(&self.shared.used).insert(key, now());
-            recent.packed
-        })
+        lock(&self.shared.used).insert(recent.row?, now());
+        Some(recent.packed)
     }
 
     /// The stored result for each key. It never waits for a database that is known to be failing.
     pub async fn find_all(&self, keys: &[Key]) -> Vec<Option<Packed>> {
         let mut found: Vec<_> = keys.iter().map(|&key| self.recent(key)).collect();
         let missing = keys.iter().zip(&found).filter(|(_, found)| found.is_none());
-        let missing = missing.map(|(&key, _)| key);
-        let missing = Vec::from_iter(missing.filter(|&key| self.shared.filter.may_hold(key)));
+        let missing = {
+            let (keys, filter) = (missing.map(|(&key, _)| key), lock(&self.shared.filter));
+            Vec::from_iter(keys.filter(|&key| filter.may_hold(key)))
+        };
         if missing.is_empty() || self.shared.is_failing() {
             return found;
         }
-        let mut rows = self.read(&missing).boxed().await.unwrap_or_default();
-        rows.sort_unstable_by_key(|(key, _)| *key);
+        let stored = self.read(&missing).boxed().await.unwrap_or_default();
         for (key, found) in keys.iter().zip(&mut found) {
-            if let Ok(index) = rows.binary_search_by_key(key, |(key, _)| *key) {
-                *found = Some(rows[index].1.clone());
-            }
+            *found = found.take().or_else(|| stored.get(key).cloned());
         }
         found
     }
@@ -137,25 +138,22 @@ impl Store {
         if let Some(packed) = self.recent(key).or_else(unstored) {
             return Ok(Some(packed));
         }
-        let mut rows = self.read(&[key]).boxed().await.ok_or_else(unavailable)?;
-        Ok(rows.pop().map(|(_, packed)| packed))
+        let mut stored = self.read(&[key]).boxed().await.ok_or_else(unavailable)?;
+        Ok(stored.remove(&key))
     }
 
     /// Returns once the rows are committed, or says that some could not be.
-    pub async fn put(&self, rows: Vec<Row>, is_followed: bool) -> bool {
+    pub async fn put(&self, rows: Vec<Row>, origin: Origin) -> bool {
         if self.shared.is_failing() {
             rows.iter().for_each(|row| self.shared.remember(row, false));
             return false;
         }
-        self.order(|reply| {
-            Order::Put(Put {
-                rows,
-                is_followed,
-                reply,
-            })
-        })
-        .await
-            == Some(true)
+        let put = |reply| Put {
+            rows,
+            origin,
+            reply,
+        };
+        self.order(|reply| Order::Put(put(reply))).await == Some(true)
     }
 
     /// Says whether there was such a result.
@@ -175,7 +173,7 @@ impl Store {
         outcome.await.ok()
     }
 
-    async fn read(&self, keys: &[Key]) -> Option<Vec<(Key, Packed)>> {
+    async fn read(&self, keys: &[Key]) -> Option<foldhash::HashMap<Key, Packed>> {
         let shared = &self.shared;
         let deletions = shared.deletions.load(SeqCst);
         let reading = async {
@@ -187,18 +185,25 @@ impl Store {
             };
             let rows = connection.select(keys).await?;
             lock(&shared.idle_readers).push(connection);
-            Ok(rows)
+            let unpacked = |row: &Row| Ok((row.key, row.results().map_err(Fault::damaged)?));
+            rows.iter().map(unpacked).collect()
         };
-        let rows = in_time(reading).await;
+        let rows: Result<Vec<(Key, Vec<(Key, Packed)>)>, Fault> = in_time(reading).await;
         let rows = rows.map_err(|fault| shared.fail(fault)).ok()?;
-        lock(&shared.used).extend(rows.iter().map(|&(key, _)| (key, now())));
-        for (key, packed) in &rows {
-            shared.remember_packed(*key, packed.clone(), true);
-            if shared.deletions.load(SeqCst) != deletions {
-                shared.recent.remove(key);
+        lock(&shared.used).extend(rows.iter().map(|&(row, _)| (row, now())));
+        let asked = foldhash::HashSet::from_iter(keys);
+        let mut found = foldhash::HashMap::default();
+        for (row, results) in rows {
+            for (key, packed) in results.into_iter().filter(|it| asked.contains(&it.0)) {
+                let packed = packed.detached();
+                shared.remember_result(key, packed.clone(), Some(row));
+                if shared.deletions.load(SeqCst) != deletions {
+                    shared.recent.remove(&key);
+                }
+                found.insert(key, packed);
             }
         }
-        Some(rows)
+        Some(found)
     }
 }
 
@@ -227,22 +232,17 @@ impl Shared {
     }
 
     fn remember(&self, row: &Row, is_stored: bool) {
-        if !(is_stored && row.is_bulk) {
-            let mut packed = row.packed.clone();
-            // A short body shares a buffer with its whole job, which it would keep alive.
-            if packed.plain().is_some() {
-                packed.body = Bytes::copy_from_slice(&packed.body);
-            }
-            self.remember_packed(row.key, packed, is_stored);
+        for (key, packed) in row.results().expect("it has just been made") {
+            self.remember_result(key, packed.detached(), is_stored.then_some(row.key));
         }
     }
 
-    fn remember_packed(&self, key: Key, packed: Packed, is_stored: bool) {
+    fn remember_result(&self, key: Key, packed: Packed, row: Option<Key>) {
         // Another replica can delete a row of a shared database, and a copy here would not know.
-        if is_stored && matches!(self.database, Database::Postgres { .. }) {
+        if row.is_some() && matches!(self.database, Database::Postgres { .. }) {
             self.recent.remove(&key);
         } else {
-            self.recent.insert(key, Recent { packed, is_stored });
+            self.recent.insert(key, Recent { packed, row });
         }
     }
 }
@@ -271,24 +271,25 @@ mod tests {
         let open = async || Store::open(&config, Arc::default()).await.unwrap();
         let keys = (0..10_000).map(|owner| Key::new(Id([0; 32]), &owner.to_string()));
         let keys: Vec<Key> = keys.collect();
-        let (stored, new) = keys.split_at(database::KEYS_AT_ONCE + 100);
-        let row = |&key: &Key| Row {
-            key,
-            owner: Arc::default(),
-            packed: Packed::of(&"{}".into(), false),
-            is_bulk: false,
-        };
+        let (stored, new) = keys.split_at(connection::KEYS_AT_ONCE + 100);
+        let (alone, bundled) = stored.split_at(1000);
+        let (owner, packed) = (Arc::default(), Packed::json("{}".into()));
+        let mut rows = bundle::rows(
+            &owner,
+            bundled.iter().map(|&key| (key, packed.clone())).collect(),
+        );
+        rows.extend((alone.iter()).map(|&key| Row::new(key, owner.clone(), packed.clone())));
         let store = open().await;
-        assert!(store.put(stored.iter().map(row).collect(), false).await);
+        assert!(store.put(rows, Origin::Request).await);
         store.close().await;
 
         let store = open().await;
-        let filter = &store.shared.filter;
-        while !filter.is_complete() {
-            assert!(stored.iter().all(|&key| filter.may_hold(key)));
+        let may_hold = |key: &Key| lock(&store.shared.filter).may_hold(*key);
+        while !lock(&store.shared.filter).is_complete {
+            assert!(stored.iter().all(may_hold));
             tokio::time::sleep(Duration::from_millis(100)).await;
         }
         assert!(store.find_all(stored).await.iter().all(Option::is_some));
-        assert!(new.iter().filter(|&&key| filter.may_hold(key)).count() < 10);
+        assert!(new.iter().filter(|key| may_hold(key)).count() < 10);
     }
 }

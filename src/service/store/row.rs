@@ -6,17 +6,19 @@ use std::io;
 use std::sync::Arc;
 
 use bytes::Bytes;
-use zstd::bulk::Compressor;
+use zstd::bulk::{Compressor, Decompressor};
 use zstd::zstd_safe::{find_frame_compressed_size, get_frame_content_size};
 
 use crate::analysis::Id;
 
 const JSON: i64 = 1;
 const ZSTD_JSON: i64 = 2;
+pub const BUNDLE: i64 = 3;
 /// Below this, compressing an answer delays it for longer than writing what that saves.
 const MAX_PLAIN: usize = 32 << 10;
-/// A batch waits for the one writer instead, so its workers compress much shorter answers.
-const MAX_PLAIN_IN_BULK: usize = 1 << 10;
+/// The bytes that a row takes beside its body, and a member of a bundle in its table.
+pub const ROW_BYTES: usize = 160;
+pub const MEMBER_BYTES: usize = 60;
 
 /// Names one owner's copy of a result. It is short, as every commit rewrites pages of its index.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -25,44 +27,45 @@ pub struct Key(pub [u8; 16]);
 impl Key {
     pub fn new(id: Id, owner: &str) -> Self {
         let mut hasher = blake3::Hasher::new();
-        hasher.update(&id.0).update(owner.as_bytes());
+        Self::of(hasher.update(&id.0).update(owner.as_bytes()))
+    }
+
+    /// The hash is keyed, so that no `id` leads to a bundle.
+    pub fn of_bundle(members: &[u8]) -> Self {
+        Self::of(blake3::Hasher::new_keyed(&[0; 32]).update(members))
+    }
+
+    fn of(hasher: &blake3::Hasher) -> Self {
         let hash: [u8; 32] = hasher.finalize().into();
         Self(std::array::from_fn(|index| hash[index]))
     }
 }
 
 /// A report's JSON, compressed if it is large.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Packed {
     pub encoding: i64,
     pub body: Bytes,
 }
 
 impl Packed {
-    pub fn of(json: &Bytes, is_bulk: bool) -> Self {
-        let longest = match is_bulk {
-            true => MAX_PLAIN_IN_BULK,
-            false => MAX_PLAIN,
-        };
-        match json.len() <= longest {
-            true => Self {
-                encoding: JSON,
-                body: json.clone(),
-            },
+    pub fn of(json: &Bytes) -> Self {
+        match json.len() <= MAX_PLAIN {
+            true => Self::json(json.clone()),
             false => Self::compressed(json),
         }
     }
 
+    pub fn json(body: Bytes) -> Self {
+        let encoding = JSON;
+        Self { encoding, body }
+    }
+
     pub fn compressed(text: &[u8]) -> Self {
-        const SOUND: &str = "zstd fails only for lack of memory";
-        thread_local! {
-            static COMPRESSOR: RefCell<Compressor<'static>> = Compressor::new(1).expect(SOUND).into();
-        }
-        let frame = COMPRESSOR.with_borrow_mut(|it| it.compress(text).expect(SOUND));
         Self {
             encoding: ZSTD_JSON,
             // It was made in room for the worst case.
-            body: Bytes::copy_from_slice(&frame),
+            body: Bytes::copy_from_slice(&compress(text)),
         }
     }
 
@@ -73,6 +76,14 @@ impl Packed {
             encoding: ZSTD_JSON,
             body: frames.concat().into(),
         })
+    }
+
+    /// A short body shares a buffer with its whole job or bundle, which it would keep alive.
+    pub fn detached(self) -> Self {
+        match self.plain() {
+            Some(json) => Self::json(Bytes::copy_from_slice(json)),
+            None => self,
+        }
     }
 
     /// Neither database notices by itself that the bytes of a value have changed.
@@ -90,13 +101,8 @@ impl Packed {
 
     /// The length of the JSON.
     pub fn length(&self) -> usize {
-        let mut rest = &*self.body;
-        let frames = std::iter::from_fn(|| {
-            let frame = rest.split_off(..find_frame_compressed_size(rest).ok()?)?;
-            get_frame_content_size(frame).ok()?
-        });
         match self.encoding {
-            ZSTD_JSON => frames.sum::<u64>() as usize,
+            ZSTD_JSON => decompressed_length(&self.body),
             _ => self.body.len(),
         }
     }
@@ -104,22 +110,51 @@ impl Packed {
     pub fn unpack(&self) -> io::Result<Vec<u8>> {
         match self.encoding {
             JSON => Ok(self.body.to_vec()),
-            ZSTD_JSON => zstd::bulk::decompress(&self.body, self.length()),
+            ZSTD_JSON => decompress(&self.body),
             _ => Err(io::ErrorKind::Unsupported.into()),
         }
     }
 }
 
+/// A result, or a [bundle](super::bundle) of them.
 #[derive(Clone, Debug)]
 pub struct Row {
     pub key: Key,
     pub owner: Arc<str>,
     pub packed: Packed,
-    /// It is from a batch, which would flush the results in memory with ones seldom asked for again.
-    pub is_bulk: bool,
 }
 
-/// The bytes that a body of this length takes with the rest of its row and its index entries.
-pub fn footprint(length: usize) -> usize {
-    length + 160
+impl Row {
+    pub fn new(key: Key, owner: Arc<str>, packed: Packed) -> Self {
+        Self { key, owner, packed }
+    }
+
+    /// The bytes that it takes in the database.
+    pub fn footprint(&self) -> usize {
+        self.packed.body.len() + ROW_BYTES + self.members().len() * MEMBER_BYTES
+    }
+}
+
+const SOUND: &str = "zstd fails only for lack of memory";
+
+pub fn compress(text: &[u8]) -> Vec<u8> {
+    thread_local! {
+        static COMPRESSOR: RefCell<Compressor<'static>> = Compressor::new(1).expect(SOUND).into();
+    }
+    COMPRESSOR.with_borrow_mut(|it| it.compress(text).expect(SOUND))
+}
+
+pub fn decompress(frames: &[u8]) -> io::Result<Vec<u8>> {
+    thread_local! {
+        static DECOMPRESSOR: RefCell<Decompressor<'static>> = Decompressor::new().expect(SOUND).into();
+    }
+    DECOMPRESSOR.with_borrow_mut(|it| it.decompress(frames, decompressed_length(frames)))
+}
+
+fn decompressed_length(mut frames: &[u8]) -> usize {
+    let lengths = std::iter::from_fn(|| {
+        let frame = frames.split_off(..find_frame_compressed_size(frames).ok()?)?;
+        get_frame_content_size(frame).ok()?
+    });
+    lengths.sum::<u64>() as usize
 }

@@ -9,22 +9,35 @@ use futures_util::FutureExt;
 use tokio::sync::{mpsc, oneshot};
 use tokio::time::{Instant, MissedTickBehavior, timeout_at};
 
-use super::database::{Connection, Database, Fault, KEYS_AT_ONCE};
-use super::row::{Key, Packed, Row, footprint};
+use super::connection::{Connection, KEYS_AT_ONCE};
+use super::database::{Database, Fault};
+use super::filter::Filter;
+use super::row::{Key, Packed, Row};
 use super::{Shared, in_time, lock};
+use crate::service::config::Limits;
 
 const UPKEEP_INTERVAL: Duration = Duration::from_millis(500);
 /// A transaction takes no more orders once it holds this many bytes.
 const MAX_GROUP: usize = 8 << 20;
 const LONGEST_WAIT: Duration = Duration::from_millis(25);
+/// Commits wait while so much is evicted.
+const MAX_STRIDE: usize = 1 << 20;
 /// A trial write is large enough to fail on a disk that is nearly full.
 const TRIAL_BYTES: usize = 128 << 10;
 
 pub struct Put {
     pub rows: Vec<Row>,
-    /// More of a batch is on its way, which is worth a short wait.
-    pub is_followed: bool,
+    pub origin: Origin,
     pub reply: oneshot::Sender<bool>,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Origin {
+    Request,
+    /// Its results would flush those in memory with ones that are seldom asked for again.
+    Batch,
+    /// More of the batch is on its way, which is worth a short wait.
+    BusyBatch,
 }
 
 pub enum Order {
@@ -39,24 +52,35 @@ pub struct Writer {
     connection: Option<Connection>,
     is_prepared: bool,
     bound: usize,
+    /// The bytes that are added between two measures, and evicted at a time.
+    stride: usize,
+    max_filter: usize,
     /// The size as last measured.
     measured: usize,
     /// The most that this process can have added since.
     added: usize,
-    /// The filter has the database's keys up to this one.
-    listed: Key,
+    /// The filter has the database's keys up to this one, once it has been made to size.
+    listed: Option<Key>,
 }
 
 impl Writer {
-    pub fn new(shared: Arc<Shared>, bound: usize) -> Self {
+    pub fn new(shared: Arc<Shared>, limits: &Limits) -> Self {
+        let bound = limits.max_database;
+        let stride = match shared.database {
+            Database::Sqlite(_) => MAX_STRIDE.min(bound / 32),
+            // To measure it is to read all of it.
+            Database::Postgres { .. } => bound / 32,
+        };
         Self {
             shared,
             connection: None,
             is_prepared: false,
             bound,
+            stride,
+            max_filter: limits.cache_memory() / 4,
             measured: 0,
             added: 0,
-            listed: Key::default(),
+            listed: None,
         }
     }
 
@@ -120,7 +144,7 @@ impl Writer {
 
     async fn put(&mut self, group: Vec<Put>) {
         let bound = self.bound;
-        let fits = |row: &Row| footprint(row.packed.body.len()) <= bound / 2;
+        let fits = |row: &Row| row.footprint() <= bound / 2;
         let all = group.iter().flat_map(|put| &put.rows);
         let mut rows: Vec<&Row> = all.filter(|row| fits(row)).collect();
         // In one order, replicas cannot deadlock; and a statement may name a key only once.
@@ -128,11 +152,14 @@ impl Writer {
         rows.dedup_by_key(|row| row.key);
         let outcome = self.commit(&rows).boxed().await;
         let is_committed = self.settle(outcome).is_some();
-        for Put { rows, reply, .. } in group {
-            for row in &rows {
-                self.shared.remember(row, is_committed && fits(row));
+        for put in group {
+            for row in &put.rows {
+                let is_stored = is_committed && fits(row);
+                if !is_stored || put.origin == Origin::Request {
+                    self.shared.remember(row, is_stored);
+                }
             }
-            let _ = reply.send(is_committed && rows.iter().all(fits));
+            let _ = put.reply.send(is_committed && put.rows.iter().all(fits));
         }
     }
 
@@ -141,14 +168,14 @@ impl Writer {
             return Ok(None);
         };
         // At worst each row leaves as much of a page empty as it fills.
-        let bytes: usize = rows.iter().map(|row| 2 * bytes_of([*row])).sum();
+        let bytes: usize = rows.iter().map(|row| 2 * row.footprint()).sum();
         // Replicas do not see each other's additions, so each measures well before it must.
-        let is_due = self.added > self.bound / 32;
+        let is_due = self.added > self.stride;
         if is_due || self.measured + self.added + bytes > self.bound {
             self.make_room(&mut connection, bytes).await?;
         }
         if !rows.is_empty() {
-            rows.iter().for_each(|row| self.shared.filter.add(row.key));
+            self.add_to_filter(rows.iter().flat_map(|row| row.members().chain([row.key])));
             in_time(connection.insert(rows)).await?;
         }
         self.added += bytes;
@@ -158,11 +185,11 @@ impl Writer {
 
     async fn make_room(&mut self, connection: &mut Connection, bytes: usize) -> Result<(), Fault> {
         self.measure(connection).await?;
-        if self.measured + bytes <= self.bound - self.bound / 32 {
+        if self.measured + bytes <= self.bound - self.stride {
             return Ok(());
         }
         self.note_use(connection).await?;
-        let goal = (self.bound - self.bound / 16).saturating_sub(bytes);
+        let goal = (self.bound - 2 * self.stride).saturating_sub(bytes);
         while self.measured > goal {
             let mut excess = self.measured - goal;
             while excess > 0 {
@@ -176,8 +203,9 @@ impl Writer {
                 if keys.is_empty() {
                     return self.measure(connection).await;
                 }
-                let count = self.remove(connection, &keys).await?;
-                self.shared.metrics.evictions.inc_by(count);
+                let results = in_time(connection.evict(&keys)).await;
+                let results = self.forget(results)?;
+                self.shared.metrics.evictions.inc_by(results.len() as u64);
             }
             self.measure(connection).await?;
         }
@@ -190,13 +218,17 @@ impl Writer {
         Ok(())
     }
 
-    async fn remove(&mut self, connection: &mut Connection, keys: &[Key]) -> Result<u64, Fault> {
-        let count = in_time(connection.delete(keys)).await;
+    /// Takes results that have left their rows out of memory too.
+    fn forget(&self, results: Result<Vec<Key>, Fault>) -> Result<Vec<Key>, Fault> {
         self.shared.deletions.fetch_add(1, SeqCst);
-        for key in keys {
-            self.shared.recent.remove(key);
+        match &results {
+            Ok(keys) => keys
+                .iter()
+                .for_each(|key| drop(self.shared.recent.remove(key))),
+            // The commit may have gone through all the same.
+            Err(_) => self.shared.recent.retain(|_, recent| recent.row.is_none()),
         }
-        count
+        results
     }
 
     async fn note_use(&mut self, connection: &mut Connection) -> Result<(), Fault> {
@@ -210,7 +242,8 @@ impl Writer {
         let Some(mut connection) = self.healthy_connection() else {
             return Ok(None);
         };
-        let was_stored = self.remove(&mut connection, &[key]).await? > 0;
+        let results = in_time(connection.delete(key)).await;
+        let was_stored = !self.forget(results)?.is_empty();
         if was_stored {
             in_time(connection.wipe_journal()).await?;
         }
@@ -223,7 +256,8 @@ impl Writer {
         if shared.database.is_lost() {
             // Nothing that was in the old file is stored any more, and its faults are gone with it.
             shared.recent.clear();
-            self.clear_filter();
+            lock(&shared.filter).is_complete = false;
+            self.listed = None;
             *lock(&shared.fault) = None;
             self.is_prepared = false;
             self.disconnect().await;
@@ -244,25 +278,30 @@ impl Writer {
         Ok(None)
     }
 
-    fn clear_filter(&mut self) {
-        self.shared.filter.clear();
-        self.listed = Key::default();
+    fn add_to_filter(&self, keys: impl Iterator<Item = Key>) {
+        let mut filter = lock(&self.shared.filter);
+        keys.for_each(|key| filter.add(key));
     }
 
     /// A little at a time, so that no commit waits long.
     async fn fill_filter(&mut self, connection: &mut Connection) -> Result<(), Fault> {
-        if self.shared.filter.is_worn() {
-            self.clear_filter();
-        }
-        let filter = &self.shared.filter;
-        if filter.is_complete() {
+        let last = match self.listed {
+            Some(last) if !lock(&self.shared.filter).is_worn() => last,
+            _ => {
+                // A result takes more than 128 bytes, so each has a byte here.
+                let filter = Filter::new((self.measured / 128).min(self.max_filter));
+                *lock(&self.shared.filter) = filter;
+                *self.listed.insert(Key::default())
+            }
+        };
+        if lock(&self.shared.filter).is_complete {
             return Ok(());
         }
-        let keys = in_time(connection.keys_after(self.listed)).await?;
-        keys.iter().for_each(|&key| filter.add(key));
+        let keys = in_time(connection.keys_after(last)).await?;
+        self.add_to_filter(keys.iter().copied());
         match keys.get(KEYS_AT_ONCE - 1) {
-            Some(&last) => self.listed = last,
-            None => filter.complete(),
+            Some(&last) => self.listed = Some(last),
+            None => lock(&self.shared.filter).is_complete = true,
         }
         Ok(())
     }
@@ -278,14 +317,13 @@ impl Writer {
         let trial = Row {
             key: Key::default(),
             owner: Arc::default(),
-            is_bulk: true,
             packed: Packed {
                 encoding: 0,
                 body: vec![0; TRIAL_BYTES.min(self.bound / 16)].into(),
             },
         };
         in_time(connection.insert(&[&trial])).await?;
-        in_time(connection.delete(&[trial.key])).await?;
+        in_time(connection.evict(&[trial.key])).await?;
         self.connection = Some(connection);
         self.shared.recover();
         Ok(None)
@@ -319,7 +357,8 @@ async fn gather(
     let (mut bytes, mut waits): (usize, bool) = (0, true);
     loop {
         let last = group.last()?;
-        (bytes, waits) = (bytes + bytes_of(&last.rows), waits && last.is_followed);
+        bytes += last.rows.iter().map(Row::footprint).sum::<usize>();
+        waits &= last.origin == Origin::BusyBatch;
         if bytes >= most_bytes {
             return None;
         }
@@ -332,9 +371,4 @@ async fn gather(
             other => return Some(other),
         }
     }
-}
-
-fn bytes_of<'a>(rows: impl IntoIterator<Item = &'a Row>) -> usize {
-    let sizes = rows.into_iter().map(|row| footprint(row.packed.body.len()));
-    sizes.sum()
 }

@@ -1,0 +1,9 @@
+-- Released migrations are checksummed: never edit this file, add another.
+
+-- A row of `results` with encoding 3 is a bundle of short results, which its body lists. This finds them.
+CREATE TABLE members (
+    key BLOB NOT NULL,
+    -- The key of the row that holds it.
+    bundle BLOB NOT NULL,
+    PRIMARY KEY (key, bundle)
+) STRICT, WITHOUT ROWID;
