@@ -11,6 +11,7 @@ use super::config::Config;
 use super::metrics::Metrics;
 use super::pool::{Cost, PETTY, Pace, Patience, Pool};
 use super::question::Question;
+use super::repeats::Repeats;
 use super::store::{Key, Origin, Packed, Row, Store, bundle};
 use super::{Problem, json};
 use crate::analysis;
@@ -23,6 +24,7 @@ pub struct Engine {
     pub store: Store,
     pub pool: Pool,
     pub metrics: Arc<Metrics>,
+    pub repeats: Repeats,
     /// Only those who wait keep the work alive.
     in_flight: Mutex<HashMap<Key, WeakShared<BoxFuture<'static, Outcome>>>>,
 }
@@ -42,6 +44,7 @@ impl Engine {
             store,
             pool,
             metrics,
+            repeats: Repeats::new(),
             in_flight: Mutex::default(),
         }
     }
@@ -142,7 +145,7 @@ impl Engine {
         self.pool.run(cost, patience, unpack).boxed().await
     }
 
-    async fn hit(&self, packed: Packed, patience: Patience) -> Outcome {
+    pub async fn hit(&self, packed: Packed, patience: Patience) -> Outcome {
         self.metrics.hits.inc();
         Ok(Answer {
             json: self.unpack(packed, patience).await?,

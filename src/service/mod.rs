@@ -13,6 +13,7 @@ mod metrics;
 mod pool;
 mod problem;
 mod question;
+mod repeats;
 mod request;
 mod store;
 
@@ -56,7 +57,7 @@ async fn run(config: Config, keys: Keys) -> anyhow::Result<()> {
         .with_context(|| format!("cannot listen on {}", config.listen))?;
     let metrics = Arc::new(Metrics::default());
     let store = Store::open(&config, metrics.clone()).await?;
-    let pool = Pool::new(&config, metrics.clone())?;
+    let pool = Pool::new(&config, metrics.clone());
     let engine = Arc::new(Engine::new(config, store, pool, metrics));
     tracing::info!(
         url = format!("http://{}", listener.local_addr()?),

@@ -40,6 +40,7 @@ fn one_key_cannot_read_or_detect_anothers_results() {
 
     let (red, blue) = (bearing(&server, RED), server.with("x-api-key", BLUE));
     let path = red.post(ANALYZE, CHAIN).ok().path();
+    assert_eq!(red.post(ANALYZE, CHAIN).header("x-cache"), "hit");
     let unknown = blue.get(&format!("/v1/results/{}", "0".repeat(64)));
     assert_eq!(
         blue.with("if-none-match", "*").get(&path).text(),

@@ -219,3 +219,25 @@ fn targets_pages_and_metrics_are_served() {
     assert_eq!(server.metric("cache_hits_total"), 1);
     assert_eq!(server.metric("cache_misses_total"), 1);
 }
+
+#[test]
+fn a_request_that_is_repeated_keeps_its_meaning_until_its_result_is_deleted() {
+    let server = Server::start("");
+    let text = server.with("accept", "text/plain");
+    let (brief, other) = (format!("{ANALYZE}&detail=summary"), CHAIN.repeat(2));
+    let ask = || {
+        let replies = [
+            server.post(ANALYZE, CHAIN),
+            server.post(ANALYZE, &other),
+            server.post(&brief, CHAIN),
+            text.post(ANALYZE, CHAIN),
+        ];
+        replies.map(|reply| (reply.header("content-location").to_owned(), reply.ok().text()))
+    };
+    let first = ask();
+    assert!(ask() == first && ask() == first);
+    let json = server.with("content-type", "application/json");
+    assert_eq!(json.post(ANALYZE, CHAIN).status, 400);
+    assert_eq!(server.delete(&first[0].0).status, 204);
+    assert_eq!(server.post(ANALYZE, CHAIN).header("x-cache"), "miss");
+}

@@ -1,7 +1,7 @@
 //! `POST /v1/analyze`.
 
 use axum::extract::Request;
-use axum::http::{HeaderValue, header};
+use axum::http::{HeaderValue, header, request::Parts};
 use axum::response::Response;
 use futures_util::FutureExt;
 
@@ -10,8 +10,11 @@ use super::{State, body, split};
 use crate::api::Report;
 use crate::options::Input;
 use crate::service::Problem;
+use crate::service::engine::{Answer, Engine};
+use crate::service::keys::Caller;
 use crate::service::pool::Patience;
 use crate::service::question::{Question, Terms, limited};
+use crate::service::repeats::{Meaning, Wording};
 use crate::service::request::{Extras, Fields, required};
 
 const EXTRAS: Extras = &["source", "format"];
@@ -43,32 +46,28 @@ const CURL_HINT: &str = "; the body has no line ends, which `curl -d` removes: u
 pub async fn analyze(engine: State, request: Request) -> Result<Response, Problem> {
     let (caller, head, body) = split(request);
     let (bytes, _reservation) = body::receive(&engine, &head, body).await?;
+    let wording = wording(&caller, &head, &bytes);
+    if let Some(meaning) = wording.as_ref().and_then(|it| engine.repeats.meaning(it))
+        && let Some(packed) = engine.store.recent(meaning.key)
+    {
+        let answer = engine.hit(packed, Patience::Request).await?;
+        return respond(&engine, answer, meaning).await;
+    }
+
     let is_flattened = body::is_of_type(&head, "application/x-www-form-urlencoded")
         && !bytes.is_empty()
         && memchr::memchr(b'\n', &bytes).is_none();
-    let after_brace = bytes.trim_ascii_start().strip_prefix(b"{");
-    let is_json = after_brace.is_some_and(|rest| rest.trim_ascii_start().starts_with(b"\""));
-    let mut fields = if body::is_of_type(&head, "application/json") {
-        body::json_fields(&head, bytes, EXTRAS)?
-    } else if body::is_form(&head) {
-        body::form_fields(&head, bytes, EXTRAS).boxed().await?
-    } else if is_json {
-        let detail = "the body is JSON: send it with `Content-Type: application/json`";
-        return Err(Problem::bad_request(detail));
-    } else {
-        Fields {
-            source: Some(bytes),
-            ..body::query(&head, &["format"])?
-        }
-    };
+    let mut fields = fields(&head, bytes).await?;
     let is_flattened = is_flattened && fields.options.input != Some(Input::Hex);
+    // The compiler is a part of the `id`, and may be replaced.
+    let wording = wording.filter(|_| !fields.options.is_compiled());
     let format = reply::format(fields.format, &head.headers);
     fields.options.detail = format.detail(fields.options.detail);
     let source = required(fields.source, "source")?;
     let limits = &engine.config.limits;
     let terms = Terms::new(caller.name, limited(limits, fields.options)?)?;
     let question = Question::new(limits, terms, source.into())?;
-    let id = question.id;
+    let (id, key) = (question.id, question.key);
     let answer = engine.answer(question, Patience::Request).await;
     let answer = answer.map_err(|mut problem| {
         if is_flattened && problem.status == 422 && !problem.detail.contains("--data-binary") {
@@ -76,13 +75,53 @@ pub async fn analyze(engine: State, request: Request) -> Result<Response, Proble
         }
         problem
     })?;
+    let meaning = Meaning { id, key, format };
+    if let Some(wording) = wording.filter(|_| answer.is_hit) {
+        engine.repeats.note(wording, meaning);
+    }
+    respond(&engine, answer, meaning).await
+}
 
-    let mut response = reply::report(&engine, answer.json, format).await?;
+fn wording(caller: &Caller, head: &Parts, body: &[u8]) -> Option<Wording> {
+    let header = |name| {
+        head.headers
+            .get(name)
+            .map_or(&[][..], HeaderValue::as_bytes)
+    };
+    Wording::of(&[
+        caller.name.as_bytes(),
+        head.uri.query().unwrap_or_default().as_bytes(),
+        header(header::CONTENT_TYPE),
+        header(header::ACCEPT),
+        body,
+    ])
+}
+
+async fn fields(head: &Parts, bytes: Vec<u8>) -> Result<Fields, Problem> {
+    let after_brace = bytes.trim_ascii_start().strip_prefix(b"{");
+    let is_json = after_brace.is_some_and(|rest| rest.trim_ascii_start().starts_with(b"\""));
+    if body::is_of_type(head, "application/json") {
+        body::json_fields(head, bytes, EXTRAS)
+    } else if body::is_form(head) {
+        body::form_fields(head, bytes, EXTRAS).boxed().await
+    } else if is_json {
+        let detail = "the body is JSON: send it with `Content-Type: application/json`";
+        Err(Problem::bad_request(detail))
+    } else {
+        Ok(Fields {
+            source: Some(bytes),
+            ..body::query(head, &["format"])?
+        })
+    }
+}
+
+async fn respond(engine: &Engine, answer: Answer, meaning: Meaning) -> Result<Response, Problem> {
+    let mut response = reply::report(engine, answer.json, meaning.format).await?;
     let headers = response.headers_mut();
     let cache = if answer.is_hit { "hit" } else { "miss" };
     headers.insert(X_CACHE, HeaderValue::from_static(cache));
     if answer.is_stored {
-        let location = HeaderValue::try_from(format!("/v1/results/{id}"));
+        let location = HeaderValue::try_from(format!("/v1/results/{}", meaning.id));
         headers.insert(header::CONTENT_LOCATION, location.expect("it is ASCII"));
     }
     Ok(response)

@@ -143,13 +143,19 @@ impl Drop for Reservation {
 }
 
 /// The bytes of the process that are in memory, where the system tells.
+#[cfg(unix)]
 pub fn resident() -> Option<usize> {
-    let status = std::fs::read_to_string("/proc/self/status").ok()?;
-    let field = status
-        .lines()
-        .find_map(|line| line.strip_prefix("VmRSS:"))?;
-    let kibibytes: usize = field.split_whitespace().next()?.parse().ok()?;
-    Some(kibibytes << 10)
+    use std::{fs::File, os::unix::fs::FileExt, sync::LazyLock};
+    static PAGES: LazyLock<Option<File>> = LazyLock::new(|| File::open("/proc/self/statm").ok());
+    let mut text = [0; 128];
+    let length = PAGES.as_ref()?.read_at(&mut text, 0).ok()?;
+    let pages = str::from_utf8(&text[..length]).ok()?.split(' ').nth(1)?;
+    Some(pages.parse::<usize>().ok()? * rustix::param::page_size())
+}
+
+#[cfg(not(unix))]
+pub fn resident() -> Option<usize> {
+    None
 }
 
 /// Gives the system back what the allocator has kept.

@@ -1,11 +1,12 @@
 //! Runs blocking work on a bounded number of threads.
 //!
-//! Quick jobs and slow ones have a lane each, with threads of its own, so neither waits behind the
+//! Quick jobs and slow ones have a lane each, with workers of its own, so neither waits behind the
 //! other. A job ends when its time is up, when memory runs out, or when the future that waits for it
 //! is dropped.
 
 mod cost;
 mod memory;
+mod teams;
 
 use std::panic::{self, AssertUnwindSafe};
 use std::sync::Arc;
@@ -24,12 +25,13 @@ use super::Problem;
 use super::config::{Config, Limits};
 use super::metrics::{Counted, Metrics};
 use crate::ir::Stop;
+use teams::Teams;
 
 const WATCH_INTERVAL: Duration = Duration::from_millis(10);
 const TIDY_INTERVAL: Duration = Duration::from_secs(3);
 /// A quick job that keeps others waiting for this long was misjudged, and starts again as a slow one.
 const MAX_QUICK_TIME: Duration = Duration::from_millis(250);
-/// A slow job is worth one more thread for each such share of its memory.
+/// A job is worth one more thread for each such share of its memory.
 const MEMORY_PER_THREAD: usize = 512 << 10;
 /// What a job this large has freed goes back to the system at once.
 const MIN_HUGE_MEMORY: usize = 64 << 20;
@@ -38,8 +40,7 @@ pub struct Pool {
     pub memory: Arc<Memory>,
     quick: Lane,
     slow: Lane,
-    /// Batches run on rayon's global threads, which a quick job must not wait for.
-    quick_threads: rayon::ThreadPool,
+    teams: Arc<Teams>,
     /// How many have started.
     jobs: AtomicU64,
     limits: Limits,
@@ -69,26 +70,23 @@ pub enum Patience {
 }
 
 impl Pool {
-    pub fn new(config: &Config, metrics: Arc<Metrics>) -> anyhow::Result<Self> {
+    pub fn new(config: &Config, metrics: Arc<Metrics>) -> Self {
         let workers = config.workers.get();
         metrics.workers.set(workers as i64);
-        let threads = || rayon::ThreadPoolBuilder::new().num_threads(workers);
-        // A host program may have set them up already.
-        let _ = threads().build_global();
         let lane = |name| Lane {
             workers: Arc::new(Semaphore::new(workers)),
             queued: metrics.queued.get_or_create_owned(&[("lane", name)]),
             running: metrics.running.get_or_create_owned(&[("lane", name)]),
         };
-        Ok(Self {
+        Self {
             memory: Arc::new(Memory::new(&config.limits)),
             quick: lane("quick"),
             slow: lane("slow"),
-            quick_threads: threads().build()?,
+            teams: Arc::default(),
             jobs: AtomicU64::new(0),
             limits: config.limits,
             metrics,
-        })
+        }
     }
 
     /// Gives unused memory back to the system whenever the work has paused. It never returns.
@@ -99,9 +97,7 @@ impl Pool {
             tokio::time::sleep(TIDY_INTERVAL).await;
             if before != tidied && before == self.jobs.load(Relaxed) {
                 tidied = before;
-                rayon::spawn_broadcast(|_| memory::release_unused());
-                self.quick_threads
-                    .spawn_broadcast(|_| memory::release_unused());
+                self.teams.on_each_idle_thread(memory::release_unused);
                 memory::release_unused();
             }
         }
@@ -147,10 +143,7 @@ impl Pool {
 
     /// Waits for a worker, and for a slow job's memory.
     async fn admit(&self, cost: Cost, patience: Patience) -> Result<Place, Problem> {
-        let lane = match cost.pace {
-            Pace::Quick => &self.quick,
-            Pace::Bulk | Pace::Slow => &self.slow,
-        };
+        let lane = self.lane(cost);
         let late = |_| Problem::busy("no worker came free in time (--timeout)");
         if patience == Patience::Request {
             self.check_queue(lane)?;
@@ -184,29 +177,28 @@ impl Pool {
     ) -> oneshot::Receiver<Option<T>> {
         self.jobs.fetch_add(1, Relaxed);
         let (sender, outcome) = oneshot::channel();
-        let helpers = (cost.memory / MEMORY_PER_THREAD).min(self.slow.workers.available_permits());
-        let job = move || {
-            let outcome = panic::catch_unwind(AssertUnwindSafe(work)).ok();
+        let idle = self.lane(cost).workers.available_permits();
+        let size = match (cost.pace, cost.memory / MEMORY_PER_THREAD) {
+            (Pace::Bulk, _) | (_, 0) => 1..=1,
+            (_, helpers) => 1 + helpers.min(idle)..=1 + idle,
+        };
+        let work = || panic::catch_unwind(AssertUnwindSafe(work)).ok();
+        self.teams.spawn(size, work, move |outcome| {
             // The worker is free again only now that the work has really ended.
             drop(place);
             drop(sender.send(outcome));
-        };
-        match cost.pace {
-            Pace::Quick => self.quick_threads.spawn(job),
-            // The same few threads every time, whose tables and buffers stay warm.
-            Pace::Bulk => rayon::spawn(job),
-            // It is unlikely to have parts to share out.
-            Pace::Slow if cost.memory < MEMORY_PER_THREAD => drop(tokio::task::spawn_blocking(job)),
-            // A shared thread that waits for a part of its job would start another job meanwhile.
-            Pace::Slow => drop(tokio::task::spawn_blocking(move || {
-                let threads = rayon::ThreadPoolBuilder::new().num_threads(1 + helpers);
-                drop(threads.build_scoped(|thread| thread.run(), |pool| pool.install(job)));
-                if cost.memory >= MIN_HUGE_MEMORY {
-                    memory::release_unused();
-                }
-            })),
-        }
+            if cost.memory >= MIN_HUGE_MEMORY {
+                rayon::spawn_broadcast(|_| memory::release_unused());
+            }
+        });
         outcome
+    }
+
+    fn lane(&self, cost: Cost) -> &Lane {
+        match cost.pace {
+            Pace::Quick => &self.quick,
+            Pace::Bulk | Pace::Slow => &self.slow,
+        }
     }
 
     fn is_in_the_way(&self, cost: Cost, started: Instant) -> bool {

@@ -18,7 +18,7 @@ fn slow(mebibytes: usize) -> Cost {
 
 fn pool(flags: &str) -> Pool {
     let config = Config::of(&Vec::from_iter(flags.split(' ')));
-    Pool::new(&config, Arc::default()).unwrap()
+    Pool::new(&config, Arc::default())
 }
 
 fn endless(stop: &Stop) -> Result<(), Problem> {
@@ -73,6 +73,19 @@ async fn jobs_that_do_not_fit_together_take_turns() {
     assert_eq!((pool.slow.running.get(), pool.slow.queued.get()), (1, 1));
     drop(first);
     assert_eq!(second.await, Ok(2));
+}
+
+#[tokio::test]
+async fn a_large_job_has_a_thread_for_each_idle_worker() {
+    let pool = pool("--workers=3 --max-memory=1TiB");
+    let threads = async |cost| {
+        let count = |_: &_| Ok(rayon::current_num_threads());
+        pool.run(cost, Patience::Batch, count).await.unwrap()
+    };
+    assert_eq!((threads(slow(10)).await, threads(QUICK).await), (3, 1));
+    let mut running = pool.run(slow(1), Patience::Request, endless).boxed();
+    assert!(poll!(&mut running).is_pending());
+    assert_eq!(threads(slow(10)).await, 2);
 }
 
 #[tokio::test]

@@ -6,7 +6,7 @@ use super::row::Key;
 
 /// With more keys than this in a word, a third of all new keys seem to be known.
 const MAX_KEYS_PER_WORD: usize = 24;
-const MIN_BYTES: usize = 256 << 10;
+const MIN_BYTES: usize = 64 << 10;
 
 pub struct Filter {
     words: Vec<u64>,

@@ -17,7 +17,7 @@ const APPLICATION_ID: i64 = 0x6379_636c;
 /// What is deleted is overwritten, and nothing goes to temporary files.
 pub const SETTINGS: &str = "PRAGMA busy_timeout = 500; PRAGMA synchronous = NORMAL; \
      PRAGMA secure_delete = ON; PRAGMA temp_store = MEMORY; PRAGMA journal_size_limit = 8388608; \
-     PRAGMA cache_size = -1024";
+     PRAGMA cache_size = -1024; PRAGMA wal_autocheckpoint = 2000";
 
 pub struct File {
     pub path: PathBuf,
@@ -84,10 +84,8 @@ impl File {
             std::os::unix::fs::PermissionsExt::from_mode(0o600),
         )?;
         if tables == 0 {
-            let setup = format!(
-                "PRAGMA page_size = 8192; PRAGMA application_id = {APPLICATION_ID}; \
-                 PRAGMA journal_mode = WAL"
-            );
+            let setup =
+                format!("PRAGMA application_id = {APPLICATION_ID}; PRAGMA journal_mode = WAL");
             let setup = sqlx::raw_sql(sqlx::AssertSqlSafe(setup));
             setup.execute(connection).await?;
         }
