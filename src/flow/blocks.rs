@@ -41,6 +41,7 @@ pub(super) fn find(program: &Program, stop: &Stop) -> Result<Flow> {
         &pointed_to,
         stop,
     )?;
+    flow.edges.reserve(2 * direct.len() + cases.len());
     let mut cases = cases.into_iter().peekable();
     for (id, (taken, onward)) in direct.into_iter().enumerate() {
         stop.check()?;
@@ -109,7 +110,10 @@ fn cut<'a>(
     named: &[bool],
     flow: &mut Flow,
 ) -> Vec<&'a [Transfer]> {
-    let mut by_block = Vec::new();
+    let transfers = sketches.iter().map(|sketch| 1 + sketch.transfers.len());
+    let most = transfers.sum::<usize>() + named.iter().filter(|&&is_named| is_named).count();
+    let mut by_block = Vec::with_capacity(most);
+    flow.blocks.reserve(most);
     flow.block_of_instruction = Vec::with_capacity(program.instructions.len());
     for (id, function) in program.functions.iter().enumerate() {
         flow.functions[id].entry = flow.blocks.len();

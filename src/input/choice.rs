@@ -1,6 +1,6 @@
 //! Which functions `function=NAME` picks.
 
-use std::cell::{Cell, RefCell};
+use std::sync::{Mutex, MutexGuard};
 
 use super::demangle::{demangle, hot_part, without_parameters};
 use super::words::unversioned;
@@ -15,8 +15,13 @@ pub struct Choice<'a> {
     clue: &'a str,
     /// The name may leave out its namespaces, or the suffix of a clone.
     loose: bool,
-    found: Cell<bool>,
-    others: RefCell<Vec<String>>,
+    seen: Mutex<Seen>,
+}
+
+#[derive(Default)]
+struct Seen {
+    is_found: bool,
+    others: Vec<String>,
 }
 
 /// Calls `read` with the choice of `name`: exactly so if some function has it, and loosely otherwise.
@@ -30,12 +35,12 @@ pub fn read_chosen<T>(
     let mut choice = Choice::new(name);
     for loose in [false, true] {
         choice.loose = loose;
-        choice.others.get_mut().clear();
+        choice.seen().others.clear();
         let program = read(Some(&choice));
-        let saw_functions = !choice.others.get_mut().is_empty();
+        let saw_functions = !choice.seen().others.is_empty();
         let has_faults =
             matches!(&program, Err(Error::Source { diagnostics, .. }) if !diagnostics.is_empty());
-        if choice.found.get() || !saw_functions && has_faults {
+        if choice.seen().is_found || !saw_functions && has_faults {
             return program;
         }
         if let Err(error @ (Error::Stopped | Error::Limit(_))) = program {
@@ -60,21 +65,24 @@ impl<'a> Choice<'a> {
                 ""
             },
             loose: false,
-            found: Cell::new(false),
-            others: RefCell::default(),
+            seen: Mutex::default(),
         }
     }
 
     /// Whether the function with this symbol is wanted. A cold part goes with its function.
     pub fn picks(&self, symbol: &str) -> bool {
         let picked = symbol.contains(self.clue) && self.matches(symbol);
-        let mut others = self.others.borrow_mut();
+        let mut seen = self.seen();
         if picked {
-            self.found.set(true);
-        } else if others.len() < REMEMBERED {
-            others.push(symbol.to_owned());
+            seen.is_found = true;
+        } else if seen.others.len() < REMEMBERED {
+            seen.others.push(symbol.to_owned());
         }
         picked
+    }
+
+    fn seen(&self) -> MutexGuard<'_, Seen> {
+        self.seen.lock().expect("no holder can panic")
     }
 
     fn matches(&self, symbol: &str) -> bool {
@@ -96,7 +104,7 @@ impl<'a> Choice<'a> {
     }
 
     fn not_found(self) -> Error {
-        let others = self.others.into_inner();
+        let others = &self.seen().others;
         let wanted = super::words::head(self.name, 200);
         let mut near: Vec<_> = (others.iter())
             .map(|symbol| super::words::excerpt(without_parameters(&demangle(symbol))))

@@ -232,7 +232,12 @@ fn a_request_that_is_repeated_keeps_its_meaning_until_its_result_is_deleted() {
             server.post(&brief, CHAIN),
             text.post(ANALYZE, CHAIN),
         ];
-        replies.map(|reply| (reply.header("content-location").to_owned(), reply.ok().text()))
+        replies.map(|reply| {
+            (
+                reply.header("content-location").to_owned(),
+                reply.ok().text(),
+            )
+        })
     };
     let first = ask();
     assert!(ask() == first && ask() == first);

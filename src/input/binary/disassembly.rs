@@ -69,7 +69,9 @@ impl<'a> Disassembly<'a> {
             headers: 0,
         };
         let mut whole = empty(MAX_DISASSEMBLY);
-        for wave in pieces::groups(&pieces::of(image, task.choice), WAVE) {
+        let pieces = pieces::of(image, task.choice);
+        whole.reserve(&pieces);
+        for wave in pieces::groups(&pieces, WAVE) {
             let shares = Vec::from_iter(pieces::groups(wave, SHARE));
             if shares.len() == 1 {
                 whole.write(wave)?;
@@ -78,6 +80,7 @@ impl<'a> Disassembly<'a> {
             // The shares divide the limit. One that needs more than its part is written again in its turn.
             let write = |share: &&[Piece<'a>]| {
                 let mut part = empty(MAX_DISASSEMBLY / shares.len());
+                part.reserve(share);
                 part.write(share).is_ok().then_some(part)
             };
             let parts = Vec::from_par_iter(shares.par_iter().map(write));
@@ -89,6 +92,14 @@ impl<'a> Disassembly<'a> {
             }
         }
         Ok(whole)
+    }
+
+    /// Room for usual code. What stays unused is never touched, and costs less than growing would.
+    fn reserve(&mut self, pieces: &[Piece]) {
+        let bytes = pieces.iter().map(Piece::bytes).fold(0, u64::saturating_add);
+        let lines = (bytes / 3).min(self.max_instructions as u64) as usize;
+        self.lines.reserve(lines);
+        self.text.reserve((48 * lines).min(self.max_text));
     }
 
     fn write(&mut self, pieces: &[Piece<'a>]) -> Result<()> {

@@ -6,6 +6,8 @@
 
 use std::ops::Range;
 
+use rayon::prelude::*;
+
 use super::disassembly::{Content, Line};
 use super::feed::place;
 use super::image::{Image, Role, sign_extend};
@@ -17,6 +19,8 @@ use crate::isa;
 
 /// How far ahead of a jump the parts of its dispatch may lie.
 const WINDOW: usize = 24;
+/// Fewer are searched before another thread has woken up.
+const MIN_FUNCTIONS: usize = 64;
 
 /// An entry leads to `base + entry × scale`.
 #[derive(Clone, Copy)]
@@ -51,13 +55,21 @@ pub fn recover(image: &Image, lines: &[Line], code: &mut Placed) -> Result<()> {
     let mut cold: Vec<Range<u64>> = Vec::new();
     let mut bounds: Vec<u64> = Vec::new();
     let is_header = |line: &Line| matches!(line.content, Content::Header(it) if it.is_function);
-    for function in lines.chunk_by(|_, next| !is_header(next)) {
+    let functions = Vec::from_iter(lines.chunk_by(|_, next| !is_header(next)));
+    let search = |function: &&[Line]| {
         code.builder.task.stop.check()?;
+        Ok(uses(image, function, &starts, code))
+    };
+    let found: Vec<_> = functions
+        .par_iter()
+        .with_min_len(MIN_FUNCTIONS)
+        .map(search)
+        .collect::<Result<_>>()?;
+    for (function, (uses, jumps)) in functions.into_iter().zip(found) {
         let range = function[0].address + 1..function[function.len() - 1].address + 1;
         if matches!(function[0].content, Content::Header(it) if it.name.contains(".cold")) {
             cold.push(range.start - 1..range.end);
         }
-        let (uses, jumps) = uses(image, function, &starts, code);
         bounds.extend(uses.iter().map(|it| it.address));
         if jumps {
             candidates.extend(uses.into_iter().map(|it| (it, range.clone())));

@@ -11,6 +11,15 @@ pub enum Piece<'a> {
     Code(Range<u64>),
 }
 
+impl Piece<'_> {
+    pub fn bytes(&self) -> u64 {
+        match self {
+            Self::Header(_) => 0,
+            Self::Code(addresses) => addresses.end.saturating_sub(addresses.start),
+        }
+    }
+}
+
 pub fn of<'a>(image: &'a Image<'a>, choice: Option<&Choice>) -> Vec<Piece<'a>> {
     let mut pieces = Vec::new();
     for section in image.sections.iter().filter(|it| it.role == Role::Code) {
@@ -60,9 +69,7 @@ pub fn groups<'p, 'a>(
     std::iter::from_fn(move || {
         let mut held: u64 = 0;
         let fills = |piece: &Piece| {
-            if let Piece::Code(addresses) = piece {
-                held = held.saturating_add(addresses.end.saturating_sub(addresses.start));
-            }
+            held = held.saturating_add(piece.bytes());
             held >= bytes
         };
         let count = rest

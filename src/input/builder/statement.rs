@@ -7,8 +7,8 @@ use super::repeats::Repeats;
 use super::symbols::PLACEHOLDER;
 use super::{Builder, Facts, Symbols, falls_through};
 use crate::input::words::{first_word, head, is_one_of, keyword, leading_name, names};
-use crate::ir::{Architecture, Control, Instruction, Kind, Traits};
-use crate::isa::{self, Fault, Syntax};
+use crate::ir::{Architecture, Control, Instruction, Kind, Span, Traits};
+use crate::isa::{self, Fault, Scope, Syntax};
 
 /// Remembering statements does not pay in a snippet.
 const FIRST_REPEAT: usize = 200;
@@ -195,18 +195,33 @@ impl Builder<'_> {
         let repeats = self.repeats.get_or_insert_with(|| {
             Repeats::for_statements(FIRST_REPEAT + self.symbols.source.len() / 32)
         });
+        let is_rewritten = Span::within(self.symbols.source, statement).is_none();
+        let stand_in =
+            (self.symbols.forced).filter(|&id| is_rewritten && self.symbols.is_address(id));
         let place = repeats.place_of(statement);
-        self.symbols.was_asked = false;
         let is_same = |earlier: &Instruction| self.symbols.text(earlier.text) == statement;
-        match repeats.recall(place, syntax, &self.instructions, is_same) {
-            Some(known) => self.instructions.append(|out| out.push(known)),
+        let known = match stand_in {
+            Some(symbol) => repeats.pattern(statement, syntax).map(|known| {
+                self.symbols.note(symbol, Facts::NAMED);
+                Instruction {
+                    symbol: stand_in,
+                    ..known
+                }
+            }),
+            None => repeats.recall(place, syntax, &self.instructions, is_same),
+        };
+        let is_new = known.is_none();
+        self.symbols.was_asked = false;
+        match known {
+            Some(known) => self.instructions.push(known),
             None => self.parse_anew(statement, syntax)?,
         }
-        if let Some(repeats) = &mut self.repeats
-            && !self.symbols.was_asked
-            && self.instructions.len() == first + 1
-        {
-            repeats.remember(place, syntax, &self.instructions);
+        if let (Some(repeats), [only]) = (&mut self.repeats, &self.instructions[first..]) {
+            if stand_in.is_none() && !self.symbols.was_asked {
+                repeats.remember(place, syntax, &self.instructions);
+            } else if is_new && stand_in.is_some() && only.symbol == stand_in {
+                repeats.remember_pattern(statement, syntax, only);
+            }
         }
         Ok(())
     }

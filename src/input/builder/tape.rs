@@ -23,6 +23,22 @@ impl Tape {
         }
     }
 
+    pub fn push(&mut self, instruction: Instruction) {
+        if self.ahead == self.slots.len() && self.length == self.ahead {
+            self.slots.push(instruction);
+            self.ahead += 1;
+        } else {
+            if self.length == self.ahead {
+                let room = 64 + (self.slots.len() - self.ahead) / 16;
+                let spare = std::iter::repeat_n(Instruction::default(), room);
+                self.slots.splice(self.ahead..self.ahead, spare);
+                self.ahead += room;
+            }
+            self.slots[self.length] = instruction;
+        }
+        self.length += 1;
+    }
+
     /// Adds what `parse` appends to a vector that ends with the last instruction so far.
     pub fn append<T>(&mut self, parse: impl FnOnce(&mut Vec<Instruction>) -> T) -> T {
         if self.ahead == self.slots.len() {
@@ -34,16 +50,7 @@ impl Tape {
         let mut parsed = Vec::from_iter(self.last().cloned());
         let known = parsed.len();
         let outcome = parse(&mut parsed);
-        for instruction in parsed.into_iter().skip(known) {
-            if self.length == self.ahead {
-                let room = 64 + (self.slots.len() - self.ahead) / 16;
-                let spare = std::iter::repeat_n(Instruction::default(), room);
-                self.slots.splice(self.ahead..self.ahead, spare);
-                self.ahead += room;
-            }
-            self.slots[self.length] = instruction;
-            self.length += 1;
-        }
+        parsed.into_iter().skip(known).for_each(|it| self.push(it));
         outcome
     }
 

@@ -4,6 +4,7 @@
 //! the text leaves something out: a relocation, or an instruction that the lister did not know.
 
 mod aliases;
+mod entry;
 mod lengths;
 mod line;
 mod operand;
@@ -17,11 +18,15 @@ use rayon::prelude::*;
 
 pub use signs::{resembles, starts};
 
-use self::line::{Line, Relocation, Row, classify};
+use self::entry::{Entry, Item};
+use self::line::{Line, classify};
 use super::builder::{Draft, Facts, Placed, Task, is_local};
-use super::limits::{self, MAX_STATEMENT};
+use super::limits::{self};
 use super::words::{head, lines, unversioned};
 use crate::ir::{Diagnostic, Result, Severity};
+
+/// Lines that are prepared on other threads while the ones before are read.
+const WAVE: usize = 1 << 14;
 
 pub fn read(text: &str, task: Task) -> Result<Draft> {
     if task.choice.is_none()
@@ -61,10 +66,7 @@ pub fn read(text: &str, task: Task) -> Result<Draft> {
         next_address: None,
         last_upper_half: 0,
     };
-    let mut lines = (1..).zip(lines(text)).peekable();
-    while lines.peek().is_some() {
-        reader.wave(text, &mut lines)?;
-    }
+    reader.read(text)?;
     reader.flush(None);
     reader.code.builder.is_compiled = reader.is_confirmed;
     reader.code.lengths_are_guessed = !has_addresses;
@@ -112,35 +114,42 @@ struct Reader<'a> {
     last_upper_half: u64,
 }
 
-struct Entry<'a> {
-    line: u32,
-    row: Row<'a>,
-    relocations: Vec<Relocation<'a>>,
-    /// The second row of a RISC-V call, which is one statement with the first.
-    jump: Option<(u32, &'a str)>,
-}
-
 impl<'a> Reader<'a> {
-    /// The next few numbered lines of `text`. In a large one, what needs no context is first done on all threads.
-    fn wave(&mut self, text: &str, lines: impl Iterator<Item = (u32, &'a str)>) -> Result<()> {
-        let (architecture, builder) = (self.task.architecture, &mut self.code.builder);
-        let is_shared = self.task.choice.is_none() && builder.wants_guesses();
-        let lines = Vec::from_iter(lines.take(if is_shared { 1 << 14 } else { 1 << 6 }));
-        let classify = |&(_, line): &(u32, &'a str)| {
-            (line.len() <= MAX_STATEMENT).then(|| classify(line, architecture))
-        };
-        let mut classified: Vec<Option<Line>> = Vec::new();
-        if is_shared {
-            classified.par_extend(lines.par_iter().map(classify));
-            let guess =
-                |line: &Option<Line>| rows::likely_statement(text, line.as_ref()?, architecture);
-            builder.parse_ahead(Vec::from_par_iter(classified.par_iter().filter_map(guess)));
-        } else {
-            classified.extend(lines.iter().map(classify));
+    fn read(&mut self, text: &'a str) -> Result<()> {
+        let (architecture, mut lines) = (self.task.architecture, (1..).zip(lines(text)));
+        while self.task.choice.is_some() || !self.code.builder.wants_guesses() {
+            let Some((number, line)) = lines.next() else {
+                return Ok(());
+            };
+            self.item(Item::of(number, line, architecture))?;
         }
-        for (&(number, _), line) in lines.iter().zip(classified) {
-            self.code.builder.check()?;
-            self.line(number, line.ok_or_else(|| limits::too_long(number))?)?;
+        let mut prepare = |wave: &mut Vec<Item<'a>>| {
+            let item =
+                |(number, line)| Item::of(number, line, architecture).taken_apart(architecture);
+            let lines = Vec::from_iter(lines.by_ref().take(WAVE));
+            wave.par_extend(lines.into_par_iter().map(item));
+        };
+        let (mut wave, mut next) = (Vec::new(), Vec::new());
+        prepare(&mut wave);
+        while !wave.is_empty() {
+            if self.code.builder.wants_guesses() {
+                let statements = wave.iter().filter_map(|item| item.likely_statement(text));
+                self.code.builder.parse_ahead(statements);
+            }
+            let read = || wave.drain(..).try_for_each(|item| self.item(item));
+            rayon::join(read, || prepare(&mut next)).0?;
+            std::mem::swap(&mut wave, &mut next);
+        }
+        Ok(())
+    }
+
+    fn item(&mut self, item: Item<'a>) -> Result<()> {
+        self.code.builder.check()?;
+        match item {
+            Item::Entry(_) if self.in_tables => {}
+            Item::Entry(entry) => self.row(entry),
+            Item::Line(number, line) => self.line(number, line)?,
+            Item::TooLong(number) => return Err(limits::too_long(number)),
         }
         Ok(())
     }
@@ -157,7 +166,7 @@ impl<'a> Reader<'a> {
             Line::Other("Sections:" | "SYMBOL TABLE:" | "DYNAMIC SYMBOL TABLE:") => {
                 self.in_tables = true
             }
-            Line::Row(row) => self.row(number, row),
+            Line::Row(row) => self.row(Entry::new(number, row)),
             Line::Other(text) => self.other(number, text),
             Line::File(format) => {
                 self.flush(None);
@@ -197,24 +206,20 @@ impl<'a> Reader<'a> {
         }
     }
 
-    fn row(&mut self, line: u32, mut row: Row<'a>) {
-        if row.text.is_empty() {
+    fn row(&mut self, new: Entry<'a>) {
+        let (line, row) = (new.line, &new.row);
+        if row.text.is_empty() && new.relocations.is_empty() {
             return self
                 .entry
                 .iter_mut()
                 .for_each(|it| it.row.bytes.extend(row.bytes.iter().copied().take(8)));
-        }
-        let mut relocations = Vec::new();
-        if let Some((text, relocation)) = line::trailing_relocation(row.text) {
-            row.text = text;
-            relocations.push(relocation);
         }
         if let Some(entry) = &mut self.entry
             && entry.jump.is_none()
             && rows::is_call_pair(entry.row.text, row.text)
         {
             entry.jump = Some((line, row.text));
-            return entry.row.bytes.extend(row.bytes);
+            return entry.row.bytes.extend_from_slice(&row.bytes);
         }
         self.flush(row.address);
         self.code.builder.line = line;
@@ -229,12 +234,7 @@ impl<'a> Reader<'a> {
             ),
             None => {}
         }
-        self.entry = Some(Entry {
-            line,
-            row,
-            relocations,
-            jump: None,
-        });
+        self.entry = Some(new);
     }
 
     fn start_part(&mut self, name: &'a str, address: Option<u64>, goes_back: bool) {

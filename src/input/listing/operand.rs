@@ -8,6 +8,15 @@ use crate::input::words::{first_word, unversioned};
 use crate::ir::Architecture;
 use crate::isa::Syntax;
 
+/// The text of a row, taken apart.
+#[derive(Clone)]
+pub struct Parts<'a> {
+    pub statement: &'a str,
+    pub comment: &'a str,
+    pub address: Option<Address<'a>>,
+}
+
+#[derive(Clone)]
 pub struct Address<'a> {
     /// Where it stands in the statement.
     pub span: Range<usize>,
@@ -22,6 +31,17 @@ pub enum Purpose {
     Branch,
     Call,
     Data,
+}
+
+impl<'a> Parts<'a> {
+    pub fn of(text: &'a str, architecture: Architecture) -> Self {
+        let (statement, comment) = split_comment(text, architecture);
+        Self {
+            statement,
+            comment,
+            address: find(statement, comment, architecture),
+        }
+    }
 }
 
 /// The statement and the comment of a row.

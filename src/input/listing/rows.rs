@@ -2,15 +2,15 @@
 
 use std::ops::Range;
 
-use super::line::{Line, Relocation, hex};
-use super::operand::{self, Address, Purpose};
+use super::line::{Relocation, hex};
+use super::operand::{self, Address, Parts, Purpose};
 use super::targets::{UNLINKED, in_space};
 use super::{Entry, Reader};
 use crate::input::binary::paired_call;
 use crate::input::builder::Statement;
 use crate::input::relocation::{PLAIN, Spelling};
 use crate::input::words::{excerpt, first_word};
-use crate::ir::{Architecture, Diagnostic, Severity, Span, SymbolId};
+use crate::ir::{Architecture, Diagnostic, Severity, SymbolId};
 use crate::isa::{self, Fault, Names, Syntax};
 
 /// Stands in a rewritten statement for the symbol that goes with it.
@@ -28,21 +28,13 @@ pub fn is_call_pair(first: &str, second: &str) -> bool {
         && operands.contains(register)
 }
 
-/// Where in `text` the statement of a row stands. It is left empty if it will be rewritten to name an address.
-pub fn likely_statement(text: &str, line: &Line, architecture: Architecture) -> Option<Span> {
-    match line {
-        Line::Row(row) if row.text.ends_with('>') => Some(Span::default()),
-        Line::Row(row) if !row.text.is_empty() => {
-            Span::within(text, operand::split_comment(row.text, architecture).0)
-        }
-        _ => None,
-    }
-}
-
 impl<'a> Reader<'a> {
     pub(super) fn add(&mut self, entry: &Entry<'a>, length: u8) {
-        let architecture = self.task.architecture;
-        let (shown, comment) = operand::split_comment(entry.row.text, architecture);
+        let Parts {
+            statement: shown,
+            comment,
+            address: operand,
+        } = self.parts(entry);
         let builder = &mut self.code.builder;
         if builder.byte_marker(&entry.row.bytes).is_some()
             || shown.ends_with("addr32 nop") && builder.end_byte_marker()
@@ -90,7 +82,7 @@ impl<'a> Reader<'a> {
         } else if (is_data || is_relocated) && self.add_bytes(entry, statement) {
             Ok(())
         } else {
-            self.add_text(entry, statement, comment)
+            self.add_text(entry, statement, operand)
         };
         match added {
             Ok(()) => {}
@@ -113,14 +105,14 @@ impl<'a> Reader<'a> {
         &mut self,
         entry: &Entry<'a>,
         statement: Statement,
-        comment: &str,
+        operand: Option<Address>,
     ) -> Result<(), Fault> {
         let text = statement.text;
         let relocation = entry
             .relocations
             .iter()
             .find(|it| !it.kind.ends_with("RELAX"));
-        let Some(mut operand) = self.address_in(text, comment) else {
+        let Some(mut operand) = operand else {
             let completed = match first_word(text) {
                 // The low half of an address is zero until it is linked.
                 ("mv", registers)

@@ -1,8 +1,8 @@
 //! The symbols for the addresses and relocations that a listing shows.
 
-use super::Reader;
 use super::line::Relocation;
-use super::operand::{self, Address, Purpose};
+use super::operand::{Address, Parts, Purpose};
+use super::{Entry, Reader};
 use crate::input::builder::is_local;
 use crate::input::relocation::{LOW_HALF, Spelling, written_addend};
 use crate::input::words::unversioned;
@@ -13,18 +13,15 @@ pub const UNLINKED: &str = "(unlinked)";
 
 impl<'a> Reader<'a> {
     /// Where a listing shows no addresses, offsets within the part stand for them.
-    pub(super) fn address_in<'t>(
-        &self,
-        statement: &'t str,
-        comment: &'t str,
-    ) -> Option<Address<'t>> {
-        let mut operand = operand::find(statement, comment, self.task.architecture)?;
-        if !self.has_addresses
+    pub(super) fn parts(&self, entry: &Entry<'a>) -> Parts<'a> {
+        let parts = entry.parts.clone();
+        let mut parts = parts.unwrap_or_else(|| Parts::of(entry.row.text, self.task.architecture));
+        if let Some(operand) = parts.address.as_mut().filter(|_| !self.has_addresses)
             && let Some((name, offset)) = operand.name
         {
             operand.value = (name == self.part).then_some(offset as u64);
         }
-        Some(operand)
+        parts
     }
 
     /// The symbol and the addend for an address as the listing shows it.

@@ -46,14 +46,12 @@ impl<'a> Reader<'a> {
         if self.is_sparse
             && (statement.is_empty() || !bytes.is_empty() || self.is_instruction(statement))
         {
-            self.row(
-                line,
-                Row {
-                    bytes,
-                    text: statement,
-                    ..Row::default()
-                },
-            );
+            let row = Row {
+                bytes,
+                text: statement,
+                ..Row::default()
+            };
+            self.row(Entry::new(line, row));
         } else if self.is_chosen && !self.is_confirmed && self.is_instruction(statement) {
             self.code.builder.line = line;
             self.code.builder.remark(
@@ -92,11 +90,10 @@ impl<'a> Reader<'a> {
     /// Its offset within the part stands for its address. `length` is zero if it is not shown.
     pub(super) fn add_unaddressed(&mut self, mut entry: Entry<'a>, length: u8) {
         let architecture = self.task.architecture;
-        let (statement, comment) = operand::split_comment(entry.row.text, architecture);
         let length = match (length, architecture) {
             (0, Architecture::X86_64) => {
-                let operand = self.address_in(statement, comment);
-                lengths::of(statement, self.offset, operand.as_ref())
+                let parts = self.parts(&entry);
+                lengths::of(parts.statement, self.offset, parts.address.as_ref())
             }
             (0, Architecture::AArch64) => 4,
             _ => length,

@@ -81,7 +81,7 @@ pub async fn receive(
         return Err(too_large());
     }
     let mut pieces = pieces(&head.headers, body)?;
-    let (mut bytes, mut reservation) = (Vec::new(), None);
+    let (mut bytes, mut room, mut reservation) = (Vec::new(), 0, None);
     let mut deadline = Instant::now() + limits.client_timeout;
     while let Some(piece) = next_piece(&mut pieces, deadline).await? {
         let length = bytes.len() + piece.len();
@@ -89,19 +89,19 @@ pub async fn receive(
             return Err(too_large());
         }
         // Room is taken as the bytes come, so that a promise of many holds none.
-        if length > bytes.capacity() {
-            let capacity = (2 * length).min(declared.unwrap_or(limits.max_body).max(length));
-            if capacity > PETTY {
-                drop(reservation.take());
-                reservation = Some(
-                    engine
-                        .pool
-                        .memory
-                        .for_body(capacity)
-                        .ok_or_else(Problem::no_memory)?,
-                );
+        let most = declared.unwrap_or(limits.max_body).max(length);
+        if length > room {
+            room = most.min(2 * length);
+            drop(reservation.take());
+            if room > PETTY {
+                let memory = &engine.pool.memory;
+                reservation = Some(memory.for_body(room).ok_or_else(Problem::no_memory)?);
             }
-            pool::chore(length, || bytes.reserve_exact(capacity - bytes.len()));
+        }
+        // Pages that are not touched take no memory, so it grows in few steps.
+        if length > bytes.capacity() {
+            let more = most.min(16 * length) - bytes.len();
+            pool::chore(bytes.len(), || bytes.reserve_exact(more));
         }
         bytes.extend_from_slice(&piece);
         let earned = Duration::from_secs_f64(piece.len() as f64 / MIN_PACE);

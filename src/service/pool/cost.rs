@@ -17,6 +17,8 @@ const MAX_QUICK_MEMORY: usize = 4 << 20;
 /// The same for lines of a batch: a few snippets. A long batch must leave the quick lane free.
 const MAX_QUICK_GROUP_MEMORY: usize = 256 << 10;
 const MAX_QUICK_TEXT: usize = 16 << 10;
+/// In a long source, only every eighth stretch of this many bytes is counted.
+const SAMPLE: usize = 16 << 10;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Cost {
@@ -120,7 +122,14 @@ fn instructions(source: &[u8], options: &Options) -> usize {
         _ if !is_assembly(source, options) => source.len() / 6,
         // Sparing short sources the count keeps it off the path of a batch.
         _ if source.len() < 4096 => 1 + source.len() / 16,
-        _ => statements(source),
+        _ if source.len() < 32 * SAMPLE => statements(source),
+        _ => {
+            8 * source
+                .chunks(SAMPLE)
+                .step_by(8)
+                .map(statements)
+                .sum::<usize>()
+        }
     }
 }
 
