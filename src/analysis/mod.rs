@@ -54,6 +54,7 @@ pub fn analyze_as(id: Id, source: &[u8], options: &Options, stop: &Stop) -> Resu
         );
         report.results.extend(results?);
         report.listings.extend(listed);
+        subject.program.discard();
     }
     Ok(report)
 }

@@ -68,6 +68,13 @@ impl Program<'_> {
         }
     }
 
+    /// Drops it, on another thread if there is one, as it takes a while to give so many pages back.
+    pub fn discard(self) {
+        if self.is_large() && rayon::current_num_threads() > 1 {
+            rayon::spawn(move || drop(self.instructions));
+        }
+    }
+
     fn is_large(&self) -> bool {
         self.instructions.len() >= MIN_INSTRUCTIONS
     }

@@ -2,6 +2,7 @@
 //! costs one job and one commit. A few runs and groups are in flight at a time.
 
 use std::convert::Infallible;
+use std::ops::RangeInclusive;
 use std::sync::Arc;
 
 use axum::body::Body;
@@ -22,7 +23,8 @@ use crate::service::pool::{Cost, PETTY, Patience};
 use crate::service::question::Question;
 
 const MAX_RUN_LINES: usize = 512;
-const MAX_RUN_BYTES: usize = 256 << 10;
+/// Towards the end of a body runs get shorter, so that every worker has a share and all end together.
+const RUN_BYTES: RangeInclusive<usize> = 32 << 10..=256 << 10;
 /// For each group in flight, how many answered ones may wait behind a slow one.
 const LEAD: usize = 16;
 
@@ -50,8 +52,11 @@ pub async fn batch(engine: State, request: Request) -> Result<Response, Problem>
     groups::check_format(body::query_beside_json(&head, &["format"])?.format)?;
     engine.pool.admit_batch()?;
     let pieces = body::pieces(&head.headers, body)?;
+    let length = body::declared_length(&head);
     let runs = Runs {
-        lines: Lines::new(engine.0.clone(), pieces, body::declared_length(&head)).await,
+        lines: Lines::new(engine.0.clone(), pieces, length).await,
+        bytes_left: length.unwrap_or(usize::MAX),
+        workers: engine.config.workers.get(),
         caller,
         is_paid: true,
     };
@@ -81,6 +86,8 @@ fn answers(engine: Arc<Engine>, runs: Runs) -> impl Stream<Item = Bytes> {
 struct Runs {
     caller: Caller,
     lines: Lines,
+    bytes_left: usize,
+    workers: usize,
     /// Each line counts against the key's rate, and the request paid for the first.
     is_paid: bool,
 }
@@ -88,20 +95,23 @@ struct Runs {
 impl Runs {
     /// The lines that have arrived, up to a limit.
     async fn next(mut self) -> Option<(Run, Self)> {
-        let (mut run, mut bytes) = (Vec::new(), 0);
+        let share = (self.bytes_left / self.workers).clamp(*RUN_BYTES.start(), *RUN_BYTES.end());
+        let (mut run, mut bytes, mut has_waited) = (Vec::new(), 0, false);
+        // A run that had to wait ends there, so that answers keep coming.
         while run.len() < MAX_RUN_LINES
-            && bytes < MAX_RUN_BYTES
+            && bytes < share
+            && !has_waited
             && let Some(line) = self.lines.next(run.is_empty()).await
         {
             let was_paid = std::mem::take(&mut self.is_paid);
             while !was_paid && let Err(wait) = self.caller.spend() {
                 tokio::time::sleep(wait).await;
-                // A run that had to wait ends here, so that answers keep coming.
-                bytes = MAX_RUN_BYTES;
+                has_waited = true;
             }
             bytes += line.as_ref().map_or(0, |line| line.text.len());
             run.push(line);
         }
+        self.bytes_left = self.bytes_left.saturating_sub(bytes);
         (!run.is_empty()).then_some((run, self))
     }
 }

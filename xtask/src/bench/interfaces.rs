@@ -152,18 +152,21 @@ fn post_each(server: &Server, requests: &[Request]) -> Result<Duration> {
 
 fn post_batch(server: &Server, requests: &[Request]) -> Result<Duration> {
     let (client, url) = (client(), format!("http://{}/v1/batch", server.address));
-    // This client reads nothing until it has sent everything, so the bodies stay small.
-    let chunks = requests.chunks(2000);
-    let bodies: Vec<String> = chunks
-        .map(|it| it.iter().map(Request::batch_line).collect())
-        .collect();
+    let body: String = requests.iter().map(Request::batch_line).collect();
     elapsed(|| {
-        for body in &bodies {
-            let reply = client.post(&url).send(body)?.into_body();
-            for line in BufReader::new(reply.into_reader()).lines() {
-                let line = line?;
-                ensure!(line.starts_with("{\"id\""), "{line:.300}");
-            }
+        let reply = client.post(&url).send(&body)?.into_body();
+        let (mut lines, mut line) = (
+            BufReader::with_capacity(1 << 16, reply.into_reader()),
+            Vec::new(),
+        );
+        for _ in requests {
+            line.clear();
+            lines.read_until(b'\n', &mut line)?;
+            ensure!(
+                line.starts_with(b"{\"id\""),
+                "{:.300}",
+                String::from_utf8_lossy(&line)
+            );
         }
         Ok(())
     })
