@@ -185,23 +185,26 @@ impl Store {
             };
             let rows = connection.select(keys).await?;
             lock(&shared.idle_readers).push(connection);
-            let unpacked = |row: &Row| Ok((row.key, row.results().map_err(Fault::damaged)?));
-            rows.iter().map(unpacked).collect()
-        };
-        let rows: Result<Vec<(Key, Vec<(Key, Packed)>)>, Fault> = in_time(reading).await;
-        let rows = rows.map_err(|fault| shared.fail(fault)).ok()?;
-        lock(&shared.used).extend(rows.iter().map(|&(row, _)| (row, now())));
-        let asked = foldhash::HashSet::from_iter(keys);
-        let mut found = foldhash::HashMap::default();
-        for (row, results) in rows {
-            for (key, packed) in results.into_iter().filter(|it| asked.contains(&it.0)) {
-                let packed = packed.detached();
-                shared.remember_result(key, packed.clone(), Some(row));
-                if shared.deletions.load(SeqCst) != deletions {
-                    shared.recent.remove(&key);
-                }
-                found.insert(key, packed);
+            let asked = foldhash::HashSet::from_iter(keys);
+            let mut results: Vec<(Key, Packed, Key)> = Vec::new();
+            for row in rows {
+                let all = row.results().map_err(Fault::damaged)?.into_iter();
+                let wanted = all.filter(|(key, _)| asked.contains(key));
+                results.extend(wanted.map(|(key, packed)| (key, packed.detached(), row.key)));
             }
+            Ok(results)
+        };
+        let results = in_time(reading).await;
+        let results = results.map_err(|fault| shared.fail(fault)).ok()?;
+        let time = now();
+        lock(&shared.used).extend(results.iter().map(|&(.., row)| (row, time)));
+        let mut found = foldhash::HashMap::default();
+        for (key, packed, row) in results {
+            shared.remember_result(key, packed.clone(), Some(row));
+            if shared.deletions.load(SeqCst) != deletions {
+                shared.recent.remove(&key);
+            }
+            found.insert(key, packed);
         }
         Some(found)
     }
