@@ -188,7 +188,7 @@ impl Pool {
             drop(place);
             drop(sender.send(outcome));
             if cost.memory >= MIN_HUGE_MEMORY {
-                rayon::spawn_broadcast(|_| memory::release_unused());
+                rayon::broadcast(|_| memory::release_unused());
             }
         });
         outcome

@@ -4,14 +4,21 @@
 //! another job, and the first then holds its worker until the second has ended.
 
 use std::ops::RangeInclusive;
-use std::sync::{Arc, Mutex, MutexGuard};
+use std::sync::{Arc, Mutex, MutexGuard, mpsc};
 
-use rayon::{ThreadPool, ThreadPoolBuilder};
+use rayon::ThreadPoolBuilder;
 
 #[derive(Default)]
 pub struct Teams {
     /// The one that worked last is at the end. Only one of them has several threads.
-    idle: Mutex<Vec<Arc<ThreadPool>>>,
+    idle: Mutex<Vec<Team>>,
+}
+
+/// Its threads end when it is dropped.
+#[derive(Clone)]
+struct Team {
+    size: usize,
+    jobs: mpsc::Sender<Box<dyn FnOnce() + Send>>,
 }
 
 impl Teams {
@@ -22,8 +29,7 @@ impl Teams {
         work: impl FnOnce() -> T + Send + 'static,
         finish: impl FnOnce(T) + Send + 'static,
     ) {
-        let new = || ThreadPoolBuilder::new().num_threads(*size.start()).build();
-        let Some(team) = self.take(&size).or_else(|| new().ok().map(Arc::new)) else {
+        let Some(team) = self.take(&size).or_else(|| Team::new(*size.start())) else {
             return;
         };
         let (teams, own) = (self.clone(), team.clone());
@@ -36,26 +42,40 @@ impl Teams {
 
     pub fn on_each_idle_thread(&self, chore: fn()) {
         for team in self.idle().iter() {
-            team.spawn_broadcast(move |_| chore());
+            team.spawn(move || drop(rayon::broadcast(|_| chore())));
         }
     }
 
-    fn take(&self, size: &RangeInclusive<usize>) -> Option<Arc<ThreadPool>> {
+    fn take(&self, size: &RangeInclusive<usize>) -> Option<Team> {
         let mut idle = self.idle();
-        let fits = |team: &Arc<ThreadPool>| size.contains(&team.current_num_threads());
-        let index = idle.iter().rposition(fits)?;
+        let index = idle.iter().rposition(|team| size.contains(&team.size))?;
         Some(idle.remove(index))
     }
 
-    fn put_back(&self, team: Arc<ThreadPool>) {
+    fn put_back(&self, team: Team) {
         let mut idle = self.idle();
-        if team.current_num_threads() > 1 {
-            idle.retain(|other| other.current_num_threads() == 1);
+        if team.size > 1 {
+            idle.retain(|other| other.size == 1);
         }
         idle.push(team);
     }
 
-    fn idle(&self) -> MutexGuard<'_, Vec<Arc<ThreadPool>>> {
+    fn idle(&self) -> MutexGuard<'_, Vec<Team>> {
         self.idle.lock().expect("no holder can panic")
+    }
+}
+
+impl Team {
+    fn new(size: usize) -> Option<Self> {
+        let threads = ThreadPoolBuilder::new().num_threads(size).build().ok()?;
+        let (jobs, inbox) = mpsc::channel::<Box<dyn FnOnce() + Send>>();
+        // Rayon's own wait for work yields its core again and again. On a busy machine
+        // each job would then start a whole time slice late.
+        threads.spawn(move || inbox.into_iter().for_each(|job| job()));
+        Some(Self { size, jobs })
+    }
+
+    fn spawn(&self, job: impl FnOnce() + Send + 'static) {
+        drop(self.jobs.send(Box::new(job)));
     }
 }
