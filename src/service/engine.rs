@@ -12,7 +12,7 @@ use super::metrics::Metrics;
 use super::pool::{Cost, PETTY, Pace, Patience, Pool};
 use super::question::Question;
 use super::repeats::Repeats;
-use super::store::{Key, Origin, Packed, Row, Store, bundle};
+use super::store::{Key, Packed, Row, Store, bundle};
 use super::{Problem, json};
 use crate::analysis;
 
@@ -54,7 +54,8 @@ impl Engine {
         if let Some(packed) = self.store.recent(key) {
             return self.hit(packed, patience).await;
         }
-        let flight = {
+        let is_lone = question.cost.is_tiny() && self.pool.is_idle();
+        let mut flight = {
             let mut in_flight = self.in_flight.lock().expect("no holder can panic");
             if let Some(flight) = in_flight.get(&key).and_then(WeakShared::upgrade) {
                 self.metrics.merged.inc();
@@ -71,6 +72,9 @@ impl Engine {
                 flight
             }
         };
+        if is_lone && let Some(outcome) = self.pool.vigil.keep(&mut flight).await {
+            return outcome;
+        }
         flight.await
     }
 
@@ -194,12 +198,8 @@ impl Engine {
             Ok((reports, rows))
         };
         let (reports, rows) = self.pool.run(cost, patience, work).await?;
-        let origin = match (patience, cost.pace) {
-            (Patience::Request, _) => Origin::Request,
-            (_, Pace::Bulk) if self.pool.has_backlog() => Origin::BusyBatch,
-            _ => Origin::Batch,
-        };
-        let is_stored = rows.is_empty() || self.store.put(rows, origin).await;
+        let is_followed = cost.pace == Pace::Bulk && self.pool.has_backlog();
+        let is_stored = rows.is_empty() || self.store.put(rows, is_followed).await;
         let answer = |json| Answer {
             json,
             is_hit: false,

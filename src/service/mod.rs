@@ -41,9 +41,9 @@ pub fn serve(config: Config) -> anyhow::Result<()> {
         config.listen
     );
     let _logs = logs::start(&config);
-    // With two threads or more, compressing one answer holds up no other.
+    // A second thread is woken to help at every step, which costs more than it gives on two cores.
     let runtime = tokio::runtime::Builder::new_multi_thread()
-        .worker_threads(config.workers.get().clamp(2, 8))
+        .worker_threads((config.workers.get() / 2).clamp(1, 8))
         .enable_all()
         .build()?;
     let outcome = runtime.block_on(run(config, keys));

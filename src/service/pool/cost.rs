@@ -16,6 +16,7 @@ const MIN_LISTED_BYTES: usize = 80;
 const MAX_QUICK_MEMORY: usize = 4 << 20;
 /// The same for lines of a batch: a few snippets. A long batch must leave the quick lane free.
 const MAX_QUICK_GROUP_MEMORY: usize = 256 << 10;
+const MAX_TINY_MEMORY: usize = 128 << 10;
 const MAX_QUICK_TEXT: usize = 16 << 10;
 /// In a long source, only every eighth stretch of this many bytes is counted.
 const SAMPLE: usize = 16 << 10;
@@ -81,6 +82,11 @@ impl Cost {
     pub fn of_copying(memory: usize) -> Self {
         let pace = Pace::Quick;
         Self { memory, pace }.settled()
+    }
+
+    /// Whether it takes a fraction of a millisecond.
+    pub fn is_tiny(self) -> bool {
+        self.pace == Pace::Quick && self.memory <= MAX_TINY_MEMORY
     }
 
     /// Whatever needs much memory is slow.

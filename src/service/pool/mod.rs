@@ -7,6 +7,7 @@
 mod cost;
 mod memory;
 mod teams;
+mod vigil;
 
 use std::panic::{self, AssertUnwindSafe};
 use std::sync::Arc;
@@ -26,6 +27,7 @@ use super::config::{Config, Limits};
 use super::metrics::{Counted, Metrics};
 use crate::ir::Stop;
 use teams::Teams;
+use vigil::Vigil;
 
 const WATCH_INTERVAL: Duration = Duration::from_millis(10);
 const TIDY_INTERVAL: Duration = Duration::from_secs(3);
@@ -38,6 +40,7 @@ const MIN_HUGE_MEMORY: usize = 64 << 20;
 
 pub struct Pool {
     pub memory: Arc<Memory>,
+    pub vigil: Arc<Vigil>,
     quick: Lane,
     slow: Lane,
     teams: Arc<Teams>,
@@ -80,6 +83,7 @@ impl Pool {
         };
         Self {
             memory: Arc::new(Memory::new(&config.limits)),
+            vigil: Arc::new(Vigil::new()),
             quick: lane("quick"),
             slow: lane("slow"),
             teams: Arc::default(),
@@ -106,6 +110,10 @@ impl Pool {
     /// Refuses a batch that would only join a full queue.
     pub fn admit_batch(&self) -> Result<(), Problem> {
         self.check_queue(&self.slow)
+    }
+
+    pub fn is_idle(&self) -> bool {
+        self.quick.running.get() + self.slow.running.get() == 0
     }
 
     /// Whether the slow lane has more jobs waiting than it is about to start.
@@ -183,10 +191,12 @@ impl Pool {
             (_, helpers) => 1 + helpers.min(idle)..=1 + idle,
         };
         let work = || panic::catch_unwind(AssertUnwindSafe(work)).ok();
+        let vigil = self.vigil.clone();
         self.teams.spawn(size, work, move |outcome| {
             // The worker is free again only now that the work has really ended.
             drop(place);
             drop(sender.send(outcome));
+            vigil.linger();
             if cost.memory >= MIN_HUGE_MEMORY {
                 rayon::broadcast(|_| memory::release_unused());
             }

@@ -89,6 +89,18 @@ async fn a_large_job_has_a_thread_for_each_idle_worker() {
 }
 
 #[tokio::test]
+async fn work_that_outlasts_a_vigil_still_wakes_its_task() {
+    let pool = pool("--workers=1 --max-memory=1TiB");
+    let (go, start) = std::sync::mpsc::channel();
+    let start = std::sync::Mutex::new(start);
+    let work = move |_: &_| Ok(start.lock().unwrap().recv().unwrap());
+    let mut job = pool.run(QUICK, Patience::Request, work).boxed();
+    assert!(pool.vigil.keep(&mut job).await.is_none());
+    go.send(2).unwrap();
+    assert_eq!(job.await, Ok(2));
+}
+
+#[tokio::test]
 async fn a_quick_job_that_is_not_makes_way() {
     let pool = pool("--workers=1 --max-memory=1TiB");
     let mut misjudged = pool.run(QUICK, Patience::Request, endless).boxed();

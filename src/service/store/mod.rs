@@ -1,4 +1,4 @@
-//! Keeps results: a database, with the recent ones in memory in front of it.
+//! Keeps results: a database, and in memory those that were asked for again.
 //!
 //! A result is committed before its answer leaves. When the database fails, the store says so and
 //! carries on with memory alone, and the writer tries the database again until it is back.
@@ -21,7 +21,6 @@ use quick_cache::sync::Cache;
 use tokio::sync::{Semaphore, mpsc, oneshot};
 
 pub use row::{Key, Packed, Row};
-pub use writer::Origin;
 
 use super::Problem;
 use super::config::Config;
@@ -143,14 +142,14 @@ impl Store {
     }
 
     /// Returns once the rows are committed, or says that some could not be.
-    pub async fn put(&self, rows: Vec<Row>, origin: Origin) -> bool {
+    pub async fn put(&self, rows: Vec<Row>, is_followed: bool) -> bool {
         if self.shared.is_failing() {
-            rows.iter().for_each(|row| self.shared.remember(row, false));
+            rows.iter().for_each(|row| self.shared.keep_unstored(row));
             return false;
         }
         let put = |reply| Put {
             rows,
-            origin,
+            is_followed,
             reply,
         };
         self.order(|reply| Order::Put(put(reply))).await == Some(true)
@@ -200,7 +199,7 @@ impl Store {
         lock(&shared.used).extend(results.iter().map(|&(.., row)| (row, time)));
         let mut found = foldhash::HashMap::default();
         for (key, packed, row) in results {
-            shared.remember_result(key, packed.clone(), Some(row));
+            shared.remember(key, packed.clone(), row);
             if shared.deletions.load(SeqCst) != deletions {
                 shared.recent.remove(&key);
             }
@@ -234,17 +233,19 @@ impl Shared {
         tracing::info!("results are being stored again");
     }
 
-    fn remember(&self, row: &Row, is_stored: bool) {
+    fn keep_unstored(&self, row: &Row) {
         for (key, packed) in row.results().expect("it has just been made") {
-            self.remember_result(key, packed.detached(), is_stored.then_some(row.key));
+            let (packed, row) = (packed.detached(), None);
+            self.recent.insert(key, Recent { packed, row });
         }
     }
 
-    fn remember_result(&self, key: Key, packed: Packed, row: Option<Key>) {
+    fn remember(&self, key: Key, packed: Packed, row: Key) {
         // Another replica can delete a row of a shared database, and a copy here would not know.
-        if row.is_some() && matches!(self.database, Database::Postgres { .. }) {
+        if matches!(self.database, Database::Postgres { .. }) {
             self.recent.remove(&key);
         } else {
+            let row = Some(row);
             self.recent.insert(key, Recent { packed, row });
         }
     }
@@ -283,7 +284,7 @@ mod tests {
         );
         rows.extend((alone.iter()).map(|&key| Row::new(key, owner.clone(), packed.clone())));
         let store = open().await;
-        assert!(store.put(rows, Origin::Request).await);
+        assert!(store.put(rows, false).await);
         store.close().await;
 
         let store = open().await;

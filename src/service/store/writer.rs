@@ -27,17 +27,9 @@ const TRIAL_BYTES: usize = 128 << 10;
 
 pub struct Put {
     pub rows: Vec<Row>,
-    pub origin: Origin,
+    /// More of a batch is on its way, which is worth a short wait.
+    pub is_followed: bool,
     pub reply: oneshot::Sender<bool>,
-}
-
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Origin {
-    Request,
-    /// Its results would flush those in memory with ones that are seldom asked for again.
-    Batch,
-    /// More of the batch is on its way, which is worth a short wait.
-    BusyBatch,
 }
 
 pub enum Order {
@@ -153,13 +145,12 @@ impl Writer {
         let outcome = self.commit(&rows).boxed().await;
         let is_committed = self.settle(outcome).is_some();
         for put in group {
-            for row in &put.rows {
-                let is_stored = is_committed && fits(row);
-                if !is_stored || put.origin == Origin::Request {
-                    self.shared.remember(row, is_stored);
-                }
+            let mut is_stored = true;
+            for row in put.rows.iter().filter(|row| !(is_committed && fits(row))) {
+                self.shared.keep_unstored(row);
+                is_stored = false;
             }
-            let _ = put.reply.send(is_committed && put.rows.iter().all(fits));
+            let _ = put.reply.send(is_stored);
         }
     }
 
@@ -175,8 +166,13 @@ impl Writer {
             self.make_room(&mut connection, bytes).await?;
         }
         if !rows.is_empty() {
-            self.add_to_filter(rows.iter().flat_map(|row| row.members().chain([row.key])));
+            let keys = || rows.iter().flat_map(|row| row.members().chain([row.key]));
+            self.add_to_filter(keys());
             in_time(connection.insert(rows)).await?;
+            // A copy from a time without the database would outlive a deletion on another replica.
+            if matches!(self.shared.database, Database::Postgres { .. }) {
+                keys().for_each(|key| drop(self.shared.recent.remove(&key)));
+            }
         }
         self.added += bytes;
         self.connection = Some(connection);
@@ -358,7 +354,7 @@ async fn gather(
     loop {
         let last = group.last()?;
         bytes += last.rows.iter().map(Row::footprint).sum::<usize>();
-        waits &= last.origin == Origin::BusyBatch;
+        waits &= last.is_followed;
         if bytes >= most_bytes {
             return None;
         }
