@@ -23,8 +23,9 @@ use crate::service::pool::{Cost, PETTY, Patience};
 use crate::service::question::Question;
 
 const MAX_RUN_LINES: usize = 512;
-/// Towards the end of a body runs get shorter, so that every worker has a share and all end together.
 const RUN_BYTES: RangeInclusive<usize> = 32 << 10..=256 << 10;
+/// A shorter body is cut evenly, as a few more jobs and commits would cost more than they gain.
+const MIN_TAPERED: usize = 512 << 10;
 /// For each group in flight, how many answered ones may wait behind a slow one.
 const LEAD: usize = 16;
 
@@ -55,7 +56,8 @@ pub async fn batch(engine: State, request: Request) -> Result<Response, Problem>
     let length = body::declared_length(&head);
     let runs = Runs {
         lines: Lines::new(engine.0.clone(), pieces, length).await,
-        bytes_left: length.unwrap_or(usize::MAX),
+        length: length.unwrap_or(usize::MAX),
+        taken: 0,
         workers: engine.config.workers.get(),
         caller,
         is_paid: true,
@@ -86,7 +88,9 @@ fn answers(engine: Arc<Engine>, runs: Runs) -> impl Stream<Item = Bytes> {
 struct Runs {
     caller: Caller,
     lines: Lines,
-    bytes_left: usize,
+    /// The bytes of the body, and of the runs so far.
+    length: usize,
+    taken: usize,
     workers: usize,
     /// Each line counts against the key's rate, and the request paid for the first.
     is_paid: bool,
@@ -95,7 +99,7 @@ struct Runs {
 impl Runs {
     /// The lines that have arrived, up to a limit.
     async fn next(mut self) -> Option<(Run, Self)> {
-        let share = (self.bytes_left / self.workers).clamp(*RUN_BYTES.start(), *RUN_BYTES.end());
+        let share = self.share();
         let (mut run, mut bytes, mut has_waited) = (Vec::new(), 0, false);
         // A run that had to wait ends there, so that answers keep coming.
         while run.len() < MAX_RUN_LINES
@@ -111,8 +115,17 @@ impl Runs {
             bytes += line.as_ref().map_or(0, |line| line.text.len());
             run.push(line);
         }
-        self.bytes_left = self.bytes_left.saturating_sub(bytes);
+        self.taken += bytes;
         (!run.is_empty()).then_some((run, self))
+    }
+
+    /// The bytes for the next run. They get fewer towards the end, so that the workers end together.
+    fn share(&self) -> usize {
+        let rest = match self.length < MIN_TAPERED {
+            true => self.length,
+            false => self.length.saturating_sub(self.taken),
+        };
+        (rest / self.workers).clamp(*RUN_BYTES.start(), *RUN_BYTES.end())
     }
 }
 
