@@ -204,10 +204,11 @@ impl Client {
         client.post(path, body.to_string())
     }
 
-    /// Zero for one that has not been counted yet.
+    /// Zero for a label that has not been counted yet.
     pub fn metric(&self, name: &str) -> u64 {
         let (text, start) = (self.get("/metrics").text(), format!("cyclecast_{name} "));
         let value = text.lines().find_map(|line| line.strip_prefix(&start));
+        assert!(value.is_some() || name.contains('{'), "no metric {name}");
         value.map_or(0, |value| value.parse().unwrap())
     }
 
@@ -309,7 +310,7 @@ impl Reply {
 
     /// Where the report that this holds is stored.
     pub fn path(&self) -> String {
-        format!("/v1/results/{}", self.json()["id"].as_str().unwrap())
+        path_of(&self.json())
     }
 
     /// Checks that it is a problem with this status, whose detail has these words.
@@ -328,6 +329,10 @@ impl Reply {
         );
         self
     }
+}
+
+pub fn path_of(report: &Value) -> String {
+    format!("/v1/results/{}", report["id"].as_str().unwrap())
 }
 
 pub fn cycles(report: &Value) -> &Value {

@@ -1,6 +1,6 @@
 //! Keys, and what must not leak.
 
-use crate::batch::line;
+use crate::checks::line;
 use crate::common::server::*;
 
 const RED: &str = "red-0123456789abcdef";

@@ -4,13 +4,8 @@ use std::io::{BufRead, BufReader, Write};
 
 use serde_json::{Value, json};
 
+use crate::checks::{BUSY, line};
 use crate::common::server::*;
-use crate::load::BUSY;
-
-pub fn line(source: &str) -> String {
-    let request = json!({"source": source, "targets": ["znver3"], "analyses": ["simulate"], "detail": "summary"});
-    format!("{request}\n")
-}
 
 #[test]
 fn answers_keep_their_order_and_a_bad_line_costs_only_itself() {
@@ -32,8 +27,7 @@ fn answers_keep_their_order_and_a_bad_line_costs_only_itself() {
     }
     let statuses = answers[900..903].iter().map(|problem| &problem["status"]);
     assert_eq!(Vec::from_iter(statuses), [400, 422, 413]);
-    let path = format!("/v1/results/{}", answers[903]["id"].as_str().unwrap());
-    assert_eq!(server.get(&path).json(), answers[903]);
+    assert_eq!(server.get(&path_of(&answers[903])).json(), answers[903]);
     assert!(server.post("/v1/batch", "").ok().body.is_empty());
 }
 

@@ -1,7 +1,7 @@
 //! The command line.
 
 use std::fs;
-use std::process::{Command, Stdio};
+use std::process::Command;
 
 use serde_json::Value;
 use tempfile::TempDir;
@@ -216,13 +216,13 @@ fn targets_and_completions_know_the_cpus() {
 
 #[test]
 fn a_closed_pipe_is_no_error() {
-    let mut child = cyclecast()
+    let (reader, writer) = std::io::pipe().unwrap();
+    drop(reader);
+    let status = cyclecast()
         .args(["completions", "zsh"])
-        .stdout(Stdio::piped())
-        .spawn()
-        .unwrap();
-    drop(child.stdout.take());
-    assert!(child.wait().unwrap().success());
+        .stdout(writer)
+        .status();
+    assert!(status.unwrap().success());
 }
 
 #[test]

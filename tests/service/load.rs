@@ -4,9 +4,9 @@ use std::io::Write;
 
 use rustix::process::Signal;
 
+use crate::checks::{BUSY, place};
 use crate::common::server::*;
 
-pub const BUSY: &str = r#"workers_busy{lane="slow"}"#;
 const QUEUED: &str = r#"queue_length{lane="slow"}"#;
 
 #[test]
@@ -19,6 +19,7 @@ fn overload_refuses_large_requests_and_work_ends_with_its_last_caller() {
     server.wait_for("cache_merged_total", 1);
     let queued = server.begin(&endless());
     server.wait_for(QUEUED, 1);
+    assert!(server.metric("memory_reserved_bytes") > 0);
 
     let (path, body) = endless();
     server.post(&path, body).refused(503, "--max-queue");
@@ -97,7 +98,7 @@ fn large_bodies_that_arrive_at_once_stay_under_the_memory_cap() {
     // On a slow machine a refused caller can be cut off while it still sends.
     let replies = replies.into_iter().flatten();
     let (answered, refused): (Vec<_>, _) = replies.partition(|reply| reply.status == 200);
-    assert!(!answered.is_empty() && !refused.is_empty());
+    assert!((1..24).contains(&answered.len()));
     for reply in refused {
         reply.refused(503, "--max-memory");
     }
@@ -117,7 +118,7 @@ fn batches_whose_answers_are_not_read_stay_under_the_memory_cap() {
     let mut hits = 0;
     wait_until("the answers stall", || {
         std::thread::sleep(std::time::Duration::from_millis(200));
-        std::mem::replace(&mut hits, server.metric("cache_hits_total")) == hits
+        std::mem::replace(&mut hits, server.metric("cache_hits_total")) == hits && hits > 0
     });
     server.post(ANALYZE, CHAIN).ok();
     check_peak(&server, 256);
@@ -176,8 +177,7 @@ fn past_the_limit_of_connections_only_health_is_served() {
 
 #[test]
 fn sigterm_finishes_and_stores_the_requests_in_flight() {
-    let folder = tempfile::tempdir().unwrap();
-    let database = folder.path().join("results.db");
+    let (_folder, database) = place();
     let mut server = Server::on(&database, "");
     let waiting = head(ANALYZE, CHAIN.len()).replace("Host", "Expect: 100-continue\r\nHost");
     let (mut stream, _idle) = (server.open(&waiting), server.open(""));

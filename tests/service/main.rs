@@ -5,6 +5,7 @@
 mod access;
 mod api;
 mod batch;
+mod checks;
 mod cli;
 #[path = "../common/mod.rs"]
 mod common;

@@ -9,13 +9,9 @@ use std::process::{Command, Stdio};
 use rustix::process::Signal;
 use tempfile::TempDir;
 
-use crate::batch::line;
+use crate::checks::*;
 use crate::common::output;
 use crate::common::server::*;
-use crate::storage::{
-    check_degraded, check_deletion_from_a_batch, check_eviction, check_eviction_of_batches,
-    check_recovery,
-};
 
 const NOBODY: u32 = 65534;
 

@@ -2,21 +2,14 @@
 
 use std::fs;
 use std::os::unix::fs::PermissionsExt;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
 use rustix::process::Signal;
 use sqlx::{Connection, Executor, SqliteConnection};
-use tempfile::TempDir;
 
-use crate::batch::line;
+use crate::checks::*;
 use crate::common::sample;
 use crate::common::server::*;
-
-fn place() -> (TempDir, PathBuf) {
-    let folder = TempDir::new().unwrap();
-    let database = folder.path().join("results.db");
-    (folder, database)
-}
 
 /// Runs `statement` as another program would, and `then` while that connection is open.
 fn with_sql(database: &Path, statement: &'static str, then: impl FnOnce()) {
@@ -28,81 +21,6 @@ fn with_sql(database: &Path, statement: &'static str, then: impl FnOnce()) {
     runtime.block_on(connection.execute(statement)).unwrap();
     then();
     runtime.block_on(connection.close()).unwrap();
-}
-
-/// Analysis goes on while the database fails, and says so.
-#[track_caller]
-pub fn check_degraded(server: &Client) {
-    let reply = server.post(ANALYZE, fresh()).ok();
-    assert_eq!(reply.header("content-location"), "");
-    assert_eq!(server.get(&reply.path()).body, reply.body);
-    server.get("/readyz").refused(503, "database");
-    server.get("/healthz").ok();
-    assert_eq!(server.metric("database_up"), 0);
-    assert!(server.metric("database_errors_total") > 0);
-}
-
-#[track_caller]
-pub fn check_recovery(server: &Client) {
-    wait_until("it is ready", || server.get("/readyz").status == 200);
-    let reply = server.post(ANALYZE, fresh()).ok();
-    assert_eq!(reply.header("content-location"), reply.path());
-}
-
-/// On a server with `--max-database=1MiB`.
-pub fn check_eviction(server: &Client) {
-    let post = || server.post(ANALYZE, fresh().repeat(20)).ok().path();
-    let (favourite, forgotten) = (post(), post());
-    while server.metric("cache_evictions_total") < 150 {
-        server.get(&favourite).ok();
-        (0..10).for_each(|_| drop(server.get(&post()).ok()));
-    }
-    assert_eq!(server.get(&forgotten).status, 404);
-    assert!((1 << 19..=1 << 20).contains(&server.metric("database_bytes")));
-}
-
-/// The path and the text of each result of a batch of new lines.
-pub fn post_batch(server: &Client, lines: usize) -> Vec<(String, String)> {
-    let batch: String = (0..lines).map(|_| line(&fresh())).collect();
-    let text = server.post("/v1/batch", batch).ok().text();
-    let result = |line: &str| {
-        let report: serde_json::Value = serde_json::from_str(line).unwrap();
-        let path = format!("/v1/results/{}", report["id"].as_str().unwrap());
-        (path, line.to_owned())
-    };
-    text.lines().map(result).collect()
-}
-
-/// On a server with `--max-database=1MiB`.
-pub fn check_eviction_of_batches(server: &Client) {
-    let (first, before) = (
-        post_batch(server, 500),
-        server.metric("cache_evictions_total"),
-    );
-    let (favourite, forgotten) = (&first[0], &first[499]);
-    while server.metric("cache_evictions_total") < before + 10_000 {
-        assert_eq!(server.get(&favourite.0).text(), favourite.1);
-        server.get(&post_batch(server, 500)[0].0).ok();
-    }
-    assert_eq!(server.get(&forgotten.0).status, 404);
-    assert!((1 << 19..=1 << 20).contains(&server.metric("database_bytes")));
-}
-
-/// The two may be one server. Each deletes every fourth line of one batch, at the same time.
-pub fn check_deletion_from_a_batch(servers: [&Client; 2]) {
-    let results = post_batch(servers[0], 200);
-    std::thread::scope(|scope| {
-        for (first, server) in servers.into_iter().enumerate() {
-            let own = results.iter().skip(first).step_by(4);
-            scope.spawn(|| own.for_each(|(path, _)| assert_eq!(server.delete(path).status, 204)));
-        }
-    });
-    for (index, (path, text)) in results.iter().enumerate() {
-        match index % 4 {
-            0 | 1 => assert_eq!(servers[1].get(path).status, 404),
-            _ => assert_eq!(servers[1].get(path).text(), *text),
-        }
-    }
 }
 
 #[test]
@@ -123,24 +41,35 @@ fn the_lines_of_a_batch_outlive_a_kill_and_are_deleted_one_by_one() {
 fn no_byte_of_a_deleted_line_stays_in_the_file() {
     let (_folder, database) = place();
     let server = Server::on(&database, "");
-    let results = post_batch(&server, 5);
+    let mut results = post_batch(&server, 5);
     server.stop();
-    let count_frames = || {
-        let bytes = fs::read(&database).unwrap();
-        let magic = zstd::zstd_safe::MAGICNUMBER.to_le_bytes();
-        memchr::memmem::find_iter(&bytes, &magic).count()
-    };
-    assert_eq!(count_frames(), 1);
-    let server = Server::on(&database, "");
-    assert_eq!(server.delete(&results[2].0).status, 204);
     let bytes = fs::read(&database).unwrap();
-    let is_there =
-        |(_, text): &(_, String)| memchr::memmem::find(&bytes, text.as_bytes()).is_some();
-    assert_eq!(
-        Vec::from_iter(results.iter().map(is_there)),
-        [true, true, false, true, true]
-    );
-    assert_eq!(count_frames(), 0);
+    let magic = zstd::zstd_safe::MAGICNUMBER.to_le_bytes();
+    let frames = |bytes: &[u8]| {
+        let starts = memchr::memmem::find_iter(bytes, &magic);
+        let frame = |start| zstd::Decoder::new(&bytes[start..]).unwrap().single_frame();
+        String::from_iter(starts.map(|start| std::io::read_to_string(frame(start)).unwrap()))
+    };
+    assert!(frames(&bytes).contains(&results[2].1));
+    let server = Server::on(&database, "");
+    assert_eq!(server.delete(&results.remove(2).0).status, 204);
+    let others = String::from_iter(results.iter().map(|(_, text)| format!("{text}\n")));
+    assert_eq!(frames(&fs::read(&database).unwrap()), others);
+}
+
+#[test]
+fn deleting_lines_makes_the_file_no_larger() {
+    let (_folder, database) = place();
+    let server = Server::on(&database, "");
+    let results = post_batch(&server, 3000);
+    server.stop();
+    let before = database.metadata().unwrap().len();
+    let server = Server::on(&database, "");
+    for (path, _) in results.iter().step_by(50) {
+        assert_eq!(server.delete(path).status, 204);
+    }
+    server.stop();
+    assert!(database.metadata().unwrap().len() < before + before / 4);
 }
 
 #[test]

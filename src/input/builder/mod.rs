@@ -78,6 +78,8 @@ pub struct Builder<'a> {
     /// The instructions that are nothing but an x86 prefix.
     prefixes: Vec<u32>,
     repeats: Option<repeats::Repeats>,
+    /// What statements with a stand-in for a symbol have given.
+    patterns: foldhash::HashMap<Box<str>, (Syntax, Instruction)>,
     ahead: ahead::Ahead,
     detour: Option<detours::Detour>,
     /// A compiler made the input, which may rightly hold no code.
@@ -119,6 +121,7 @@ impl<'a> Builder<'a> {
             relative: Vec::new(),
             prefixes: Vec::new(),
             repeats: None,
+            patterns: Default::default(),
             ahead: ahead::Ahead::default(),
             detour: None,
             is_compiled: false,

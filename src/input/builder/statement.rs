@@ -7,11 +7,12 @@ use super::repeats::Repeats;
 use super::symbols::PLACEHOLDER;
 use super::{Builder, Facts, Symbols, falls_through};
 use crate::input::words::{first_word, head, is_one_of, keyword, leading_name, names};
-use crate::ir::{Architecture, Control, Instruction, Kind, Span, Traits};
+use crate::ir::{Architecture, Control, Instruction, Kind, Span, SymbolId, Traits};
 use crate::isa::{self, Fault, Scope, Syntax};
 
 /// Remembering statements does not pay in a snippet.
 const FIRST_REPEAT: usize = 200;
+const MOST_PATTERNS: usize = 1 << 12;
 
 /// Whether an x86 statement is nothing but a prefix.
 pub fn is_prefix(statement: &str) -> bool {
@@ -184,7 +185,10 @@ impl Builder<'_> {
         if stands_alone && self.take_from_ahead(statement, syntax).is_some() {
             Ok(())
         } else if stands_alone && self.instructions.len() >= FIRST_REPEAT {
-            self.recall_or_parse(statement, syntax)
+            match self.stand_in(statement) {
+                Some(symbol) => self.fill_or_parse(statement, syntax, symbol),
+                None => self.recall_or_parse(statement, syntax),
+            }
         } else {
             self.parse_anew(statement, syntax)
         }
@@ -195,33 +199,46 @@ impl Builder<'_> {
         let repeats = self.repeats.get_or_insert_with(|| {
             Repeats::for_statements(FIRST_REPEAT + self.symbols.source.len() / 32)
         });
-        let is_rewritten = Span::within(self.symbols.source, statement).is_none();
-        let stand_in =
-            (self.symbols.forced).filter(|&id| is_rewritten && self.symbols.is_address(id));
         let place = repeats.place_of(statement);
-        let is_same = |earlier: &Instruction| self.symbols.text(earlier.text) == statement;
-        let known = match stand_in {
-            Some(symbol) => repeats.pattern(statement, syntax).map(|known| {
-                self.symbols.note(symbol, Facts::NAMED);
-                Instruction {
-                    symbol: stand_in,
-                    ..known
-                }
-            }),
-            None => repeats.recall(place, syntax, &self.instructions, is_same),
-        };
-        let is_new = known.is_none();
         self.symbols.was_asked = false;
-        match known {
+        let is_same = |earlier: &Instruction| self.symbols.text(earlier.text) == statement;
+        match repeats.recall(place, syntax, &self.instructions, is_same) {
             Some(known) => self.instructions.push(known),
             None => self.parse_anew(statement, syntax)?,
         }
-        if let (Some(repeats), [only]) = (&mut self.repeats, &self.instructions[first..]) {
-            if stand_in.is_none() && !self.symbols.was_asked {
-                repeats.remember(place, syntax, &self.instructions);
-            } else if is_new && stand_in.is_some() && only.symbol == stand_in {
-                repeats.remember_pattern(statement, syntax, only);
-            }
+        if let Some(repeats) = &mut self.repeats
+            && !self.symbols.was_asked
+            && self.instructions.len() == first + 1
+        {
+            repeats.remember(place, syntax, &self.instructions);
+        }
+        Ok(())
+    }
+
+    /// The address that every name stands for, in a statement that a reader wrote, such as `call target`.
+    fn stand_in(&self, statement: &str) -> Option<SymbolId> {
+        let symbol = self.symbols.forced?;
+        let is_rewritten = Span::within(self.symbols.source, statement).is_none();
+        (is_rewritten && self.symbols.is_address(symbol)).then_some(symbol)
+    }
+
+    /// The parser learns only that the name is an address, so any other gives the same instruction.
+    fn fill_or_parse(&mut self, pattern: &str, syntax: Syntax, id: SymbolId) -> Result<(), Fault> {
+        let (first, symbol) = (self.instructions.len(), Some(id));
+        if let Some((_, known)) = self.patterns.get(pattern).filter(|it| it.0 == syntax) {
+            self.symbols.note(id, Facts::NAMED);
+            self.instructions.push(Instruction {
+                symbol,
+                ..known.clone()
+            });
+            return Ok(());
+        }
+        self.parse_anew(pattern, syntax)?;
+        if let [only] = &self.instructions[first..]
+            && only.symbol == symbol
+            && self.patterns.len() < MOST_PATTERNS
+        {
+            self.patterns.insert(pattern.into(), (syntax, only.clone()));
         }
         Ok(())
     }

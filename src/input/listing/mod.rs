@@ -4,10 +4,10 @@
 //! the text leaves something out: a relocation, or an instruction that the lister did not know.
 
 mod aliases;
-mod entry;
 mod lengths;
 mod line;
 mod operand;
+mod prepared;
 mod rows;
 mod signs;
 mod targets;
@@ -18,10 +18,11 @@ use rayon::prelude::*;
 
 pub use signs::{resembles, starts};
 
-use self::entry::{Entry, Item};
-use self::line::{Line, classify};
+use self::line::{Line, Relocation, Row, classify};
+use self::operand::Parts;
+use self::prepared::Prepared;
 use super::builder::{Draft, Facts, Placed, Task, is_local};
-use super::limits::{self};
+use super::limits;
 use super::words::{head, lines, unversioned};
 use crate::ir::{Diagnostic, Result, Severity};
 
@@ -114,6 +115,15 @@ struct Reader<'a> {
     last_upper_half: u64,
 }
 
+struct Entry<'a> {
+    line: u32,
+    row: Row<'a>,
+    parts: Option<Parts<'a>>,
+    relocations: Vec<Relocation<'a>>,
+    /// The second row of a RISC-V call, which is one statement with the first.
+    jump: Option<(u32, &'a str)>,
+}
+
 impl<'a> Reader<'a> {
     fn read(&mut self, text: &'a str) -> Result<()> {
         let (architecture, mut lines) = (self.task.architecture, (1..).zip(lines(text)));
@@ -121,41 +131,38 @@ impl<'a> Reader<'a> {
             let Some((number, line)) = lines.next() else {
                 return Ok(());
             };
-            self.item(Item::of(number, line, architecture))?;
+            self.line(Prepared::of(number, line, architecture))?;
         }
-        let mut prepare = |wave: &mut Vec<Item<'a>>| {
-            let item =
-                |(number, line)| Item::of(number, line, architecture).taken_apart(architecture);
+        let mut prepare = |wave: &mut Vec<Prepared<'a>>| {
+            let whole =
+                |(number, line)| Prepared::of(number, line, architecture).taken_apart(architecture);
             let lines = Vec::from_iter(lines.by_ref().take(WAVE));
-            wave.par_extend(lines.into_par_iter().map(item));
+            wave.par_extend(lines.into_par_iter().map(whole));
         };
         let (mut wave, mut next) = (Vec::new(), Vec::new());
         prepare(&mut wave);
         while !wave.is_empty() {
             if self.code.builder.wants_guesses() {
-                let statements = wave.iter().filter_map(|item| item.likely_statement(text));
+                let statements = wave.iter().filter_map(|line| line.likely_statement(text));
                 self.code.builder.parse_ahead(statements);
             }
-            let read = || wave.drain(..).try_for_each(|item| self.item(item));
+            let read = || wave.drain(..).try_for_each(|line| self.line(line));
             rayon::join(read, || prepare(&mut next)).0?;
             std::mem::swap(&mut wave, &mut next);
         }
         Ok(())
     }
 
-    fn item(&mut self, item: Item<'a>) -> Result<()> {
+    fn line(
+        &mut self,
+        Prepared {
+            number,
+            line,
+            parts,
+        }: Prepared<'a>,
+    ) -> Result<()> {
         self.code.builder.check()?;
-        match item {
-            Item::Entry(_) if self.in_tables => {}
-            Item::Entry(entry) => self.row(entry),
-            Item::Line(number, line) => self.line(number, line)?,
-            Item::TooLong(number) => return Err(limits::too_long(number)),
-        }
-        Ok(())
-    }
-
-    fn line(&mut self, number: u32, line: Line<'a>) -> Result<()> {
-        match line {
+        match line.ok_or_else(|| limits::too_long(number))? {
             Line::Relocation(_) | Line::Row(_) | Line::Other(_) if self.in_tables => {}
             Line::Relocation(relocation) => {
                 self.has_relocations = true;
@@ -166,7 +173,7 @@ impl<'a> Reader<'a> {
             Line::Other("Sections:" | "SYMBOL TABLE:" | "DYNAMIC SYMBOL TABLE:") => {
                 self.in_tables = true
             }
-            Line::Row(row) => self.row(Entry::new(number, row)),
+            Line::Row(row) => self.row(number, row, parts),
             Line::Other(text) => self.other(number, text),
             Line::File(format) => {
                 self.flush(None);
@@ -206,13 +213,17 @@ impl<'a> Reader<'a> {
         }
     }
 
-    fn row(&mut self, new: Entry<'a>) {
-        let (line, row) = (new.line, &new.row);
-        if row.text.is_empty() && new.relocations.is_empty() {
+    fn row(&mut self, line: u32, mut row: Row<'a>, mut parts: Option<Parts<'a>>) {
+        if row.text.is_empty() {
             return self
                 .entry
                 .iter_mut()
                 .for_each(|it| it.row.bytes.extend(row.bytes.iter().copied().take(8)));
+        }
+        let mut relocations = Vec::new();
+        if let Some((text, relocation)) = line::trailing_relocation(row.text) {
+            (row.text, parts) = (text, None);
+            relocations.push(relocation);
         }
         if let Some(entry) = &mut self.entry
             && entry.jump.is_none()
@@ -234,7 +245,13 @@ impl<'a> Reader<'a> {
             ),
             None => {}
         }
-        self.entry = Some(new);
+        self.entry = Some(Entry {
+            line,
+            row,
+            parts,
+            relocations,
+            jump: None,
+        });
     }
 
     fn start_part(&mut self, name: &'a str, address: Option<u64>, goes_back: bool) {

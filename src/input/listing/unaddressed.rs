@@ -51,7 +51,7 @@ impl<'a> Reader<'a> {
                 text: statement,
                 ..Row::default()
             };
-            self.row(Entry::new(line, row));
+            self.row(line, row, None);
         } else if self.is_chosen && !self.is_confirmed && self.is_instruction(statement) {
             self.code.builder.line = line;
             self.code.builder.remark(

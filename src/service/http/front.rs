@@ -1,25 +1,20 @@
 //! What happens to every request: an id, a check of its key, compression, a log line and a count.
 
-use std::convert::Infallible;
 use std::hash::{BuildHasher, RandomState};
 use std::panic::AssertUnwindSafe;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::time::Instant;
 
-use axum::body::Body;
 use axum::extract::Request;
 use axum::http::{HeaderMap, HeaderName, HeaderValue, Method, StatusCode, header};
 use axum::response::{IntoResponse, Response};
 use base64::Engine as _;
 use futures_util::FutureExt;
 use hyper::body::Incoming;
-use tower::util::BoxCloneSyncService;
-use tower::{ServiceBuilder, ServiceExt};
-use tower_http::CompressionLevel;
-use tower_http::compression::CompressionLayer;
-use tower_http::compression::predicate::SizeAbove;
+use tower::ServiceExt;
 
+use super::compression::{self, Routes};
 use super::reply::X_CACHE;
 use super::upload::Upload;
 use crate::service::Problem;
@@ -32,7 +27,7 @@ const CALLER_GONE: u16 = 499;
 
 pub struct Front {
     pub engine: Arc<Engine>,
-    routes: BoxCloneSyncService<Request<Upload>, Response, Infallible>,
+    routes: Routes,
     keys: Keys,
     requests: AtomicU64,
     /// Turns the count of requests into ids that differ between replicas and do not show it.
@@ -41,16 +36,9 @@ pub struct Front {
 
 impl Front {
     pub fn new(engine: Arc<Engine>, keys: Keys) -> Self {
-        let compression = CompressionLayer::new()
-            .quality(CompressionLevel::Fastest)
-            .compress_when(SizeAbove::new(256));
-        let routes = ServiceBuilder::new()
-            .map_response(|response: Response<_>| response.map(Body::new))
-            .layer(compression)
-            .service(super::router(engine.clone()));
         Self {
+            routes: compression::around(super::router(engine.clone())),
             engine,
-            routes: BoxCloneSyncService::new(routes),
             keys,
             requests: AtomicU64::new(0),
             scrambler: RandomState::new(),

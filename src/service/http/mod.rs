@@ -4,6 +4,7 @@ mod analyze;
 mod batch;
 mod body;
 mod compare;
+mod compression;
 mod connection;
 mod front;
 mod groups;

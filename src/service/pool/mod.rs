@@ -86,7 +86,8 @@ impl Pool {
             vigil: Arc::new(Vigil::new()),
             quick: lane("quick"),
             slow: lane("slow"),
-            teams: Arc::default(),
+            // One for each worker of both lanes, and two teams for large jobs.
+            teams: Arc::new(Teams::new(4 * workers)),
             jobs: AtomicU64::new(0),
             limits: config.limits,
             metrics,
@@ -190,15 +191,17 @@ impl Pool {
             (Pace::Bulk, _) | (_, 0) => 1..=1,
             (_, helpers) => 1 + helpers.min(idle)..=1 + idle,
         };
-        let work = || panic::catch_unwind(AssertUnwindSafe(work)).ok();
         let vigil = self.vigil.clone();
-        self.teams.spawn(size, work, move |outcome| {
+        self.teams.spawn(size, move |lease| {
+            let outcome = panic::catch_unwind(AssertUnwindSafe(work)).ok();
+            // The next job may have these threads, unless they have a huge one to clear away.
+            let clearing = (cost.memory >= MIN_HUGE_MEMORY).then_some(lease);
             // The worker is free again only now that the work has really ended.
             drop(place);
             drop(sender.send(outcome));
-            vigil.linger();
-            if cost.memory >= MIN_HUGE_MEMORY {
-                rayon::broadcast(|_| memory::release_unused());
+            match clearing {
+                Some(_) => drop(rayon::broadcast(|_| memory::release_unused())),
+                None => vigil.linger(),
             }
         });
         outcome

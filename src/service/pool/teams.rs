@@ -8,11 +8,14 @@ use std::sync::{Arc, Mutex, MutexGuard, mpsc};
 
 use rayon::ThreadPoolBuilder;
 
-#[derive(Default)]
 pub struct Teams {
-    /// The one that worked last is at the end. Only one of them has several threads.
+    /// The one that worked last is at the end.
     idle: Mutex<Vec<Team>>,
+    max_idle_threads: usize,
 }
+
+/// Frees a team for another job when it is dropped.
+pub struct Lease(Arc<Teams>, Team);
 
 /// Its threads end when it is dropped.
 #[derive(Clone)]
@@ -22,22 +25,23 @@ struct Team {
 }
 
 impl Teams {
-    /// The team is free for another job by the time of `finish`. If no thread can start, both are dropped.
-    pub fn spawn<T>(
+    pub fn new(max_idle_threads: usize) -> Self {
+        Self {
+            idle: Mutex::default(),
+            max_idle_threads,
+        }
+    }
+
+    /// If no thread can start, `job` is dropped.
+    pub fn spawn(
         self: &Arc<Self>,
         size: RangeInclusive<usize>,
-        work: impl FnOnce() -> T + Send + 'static,
-        finish: impl FnOnce(T) + Send + 'static,
+        job: impl FnOnce(Lease) + Send + 'static,
     ) {
-        let Some(team) = self.take(&size).or_else(|| Team::new(*size.start())) else {
-            return;
-        };
-        let (teams, own) = (self.clone(), team.clone());
-        team.spawn(move || {
-            let outcome = work();
-            teams.put_back(own);
-            finish(outcome);
-        });
+        if let Some(team) = self.take(&size).or_else(|| Team::new(*size.start())) {
+            let lease = Lease(self.clone(), team.clone());
+            team.spawn(move || job(lease));
+        }
     }
 
     pub fn on_each_idle_thread(&self, chore: fn()) {
@@ -52,16 +56,19 @@ impl Teams {
         Some(idle.remove(index))
     }
 
-    fn put_back(&self, team: Team) {
-        let mut idle = self.idle();
-        if team.size > 1 {
-            idle.retain(|other| other.size == 1);
-        }
-        idle.push(team);
-    }
-
     fn idle(&self) -> MutexGuard<'_, Vec<Team>> {
         self.idle.lock().expect("no holder can panic")
+    }
+}
+
+impl Drop for Lease {
+    fn drop(&mut self) {
+        let Self(teams, team) = self;
+        let mut idle = teams.idle();
+        idle.push(team.clone());
+        while idle.iter().map(|team| team.size).sum::<usize>() > teams.max_idle_threads {
+            idle.remove(0);
+        }
     }
 }
 

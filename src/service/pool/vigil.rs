@@ -14,7 +14,7 @@ const LINGER: Duration = Duration::from_micros(25);
 const SLOW_TURN: Duration = Duration::from_millis(1);
 const REST: Duration = Duration::from_secs(1);
 
-/// One task at a time keeps it, from this moment on.
+/// One task at a time keeps it. It holds the end of its latest rest.
 pub struct Vigil(Mutex<Instant>);
 
 impl Vigil {

@@ -6,6 +6,7 @@ use std::time::SystemTime;
 use sqlx::any::{AnyArguments, AnyRow};
 use sqlx::{Any, AnyConnection, AssertSqlSafe, Connection as _, Executor, Row as _};
 
+use super::bundle;
 use super::database::Fault;
 use super::row::{BUNDLE, Key, MEMBER_BYTES, Packed, ROW_BYTES, Row};
 
@@ -15,7 +16,6 @@ const MAX_ROWS: usize = 256;
 pub const KEYS_AT_ONCE: usize = 4096;
 
 const ROW: &str = "key, owner, encoding, body, checksum";
-const HOLDERS: &str = "SELECT bundle FROM members WHERE key IN (SELECT key FROM given)";
 
 type Query = sqlx::query::Query<'static, Any, AnyArguments>;
 
@@ -31,13 +31,15 @@ impl Connection {
 
     /// The rows that hold any of these results, in any order.
     pub async fn select(&mut self, keys: &[Key]) -> Result<Vec<Row>, Fault> {
-        let wanted = format!("SELECT key FROM given UNION ALL {HOLDERS}");
+        let wanted = "SELECT key FROM given \
+                      UNION ALL SELECT bundle FROM members WHERE key IN (SELECT key FROM given)";
         let text = format!("SELECT {ROW} FROM results WHERE key IN ({wanted})");
         self.rows(with_keys(keys, &text)).await
     }
 
     /// Commits all the rows at once.
     pub async fn insert(&mut self, rows: &[&Row]) -> Result<(), Fault> {
+        // One statement needs no transaction around it.
         if matches!(rows, [row] if row.members().len() == 0) {
             return self.add(rows).await;
         }
@@ -65,28 +67,27 @@ impl Connection {
     /// Removes rows, and returns the results that they held.
     pub async fn evict(&mut self, keys: &[Key]) -> Result<Vec<Key>, Fault> {
         self.sql.execute("BEGIN").await?;
-        let bundles = self.take_bundles(keys, "SELECT key FROM given").await?;
-        let mut results = self.remove(keys).await?;
+        let results = self.remove(keys).await?;
         self.commit().await?;
-        results.extend(bundles.iter().flat_map(Row::members));
         Ok(results)
     }
 
-    /// Removes a result. Those that shared a bundle with it get rows of their own.
-    /// Returns all that have gone or moved.
+    /// Removes a result, and bundles those anew that shared a row with it. Returns all that have gone or moved.
     pub async fn delete(&mut self, key: Key) -> Result<Vec<Key>, Fault> {
-        self.sql.execute("BEGIN").await?;
-        let bundles = self.take_bundles(&[key], HOLDERS).await?;
-        for bundle in &bundles {
-            let others = bundle.results().map_err(Fault::damaged)?.into_iter();
-            let others = others.filter(|result| result.0 != key);
-            let row = |(key, packed)| Row::new(key, bundle.owner.clone(), packed);
-            let rows = Vec::from_iter(others.map(row));
-            self.add(&Vec::from_iter(&rows)).await?;
+        let mut results: Vec<Key> = Vec::new();
+        // Another replica may be first to remove the row, and move this result to a new one.
+        while let Some(row) = self.select(&[key]).await?.pop() {
+            let mut others = row.results().map_err(Fault::damaged)?;
+            others.retain(|result| result.0 != key);
+            self.sql.execute("BEGIN").await?;
+            let removed = self.remove(&[row.key]).await?;
+            if !removed.is_empty() {
+                let rows = bundle::rows(&row.owner, others);
+                self.add(&Vec::from_iter(&rows)).await?;
+            }
+            self.commit().await?;
+            results.extend(removed);
         }
-        let mut results = self.remove(&[key]).await?;
-        self.commit().await?;
-        results.extend(bundles.iter().flat_map(Row::members));
         Ok(results)
     }
 
@@ -160,21 +161,20 @@ impl Connection {
         self.with_members(rows.iter().copied(), text).await
     }
 
-    /// Removes and returns the bundles that a query about `keys` selects.
-    async fn take_bundles(&mut self, keys: &[Key], chosen: &str) -> Result<Vec<Row>, Fault> {
-        let text = format!(
-            "DELETE FROM results WHERE key IN ({chosen}) AND encoding = {BUNDLE} RETURNING {ROW}"
-        );
-        let bundles = self.rows(with_keys(keys, &text)).await?;
-        let text = "DELETE FROM members WHERE (key, bundle) IN (SELECT * FROM given)";
-        self.with_members(&bundles, text).await?;
-        Ok(bundles)
-    }
-
-    /// Returns those that were there.
+    /// Returns the results that these rows held.
     async fn remove(&mut self, keys: &[Key]) -> Result<Vec<Key>, Fault> {
-        let text = "DELETE FROM results WHERE key IN (SELECT key FROM given) RETURNING key";
-        self.keys(with_keys(keys, text)).await
+        let all = "DELETE FROM results WHERE key IN (SELECT key FROM given)";
+        let bundles = with_keys(
+            keys,
+            &format!("{all} AND encoding = {BUNDLE} RETURNING {ROW}"),
+        );
+        let bundles = self.rows(bundles).await?;
+        let members = "DELETE FROM members WHERE (key, bundle) IN (SELECT * FROM given)";
+        self.with_members(&bundles, members).await?;
+        let others = with_keys(keys, &format!("{all} RETURNING key"));
+        let mut results = self.keys(others).await?;
+        results.extend(bundles.iter().flat_map(Row::members));
+        Ok(results)
     }
 
     async fn commit(&mut self) -> Result<(), Fault> {

@@ -109,7 +109,8 @@ impl Store {
     /// A stored result that is in memory.
     pub fn recent(&self, key: Key) -> Option<Packed> {
         let recent = self.shared.recent.get(&key)?;
-        lock(&self.shared.used).insert(recent.row?, now());
+        let row = recent.row?;
+        lock(&self.shared.used).insert(row, now());
         Some(recent.packed)
     }
 
@@ -187,6 +188,7 @@ impl Store {
             let asked = foldhash::HashSet::from_iter(keys);
             let mut results: Vec<(Key, Packed, Key)> = Vec::new();
             for row in rows {
+                tokio::task::coop::consume_budget().await;
                 let all = row.results().map_err(Fault::damaged)?.into_iter();
                 let wanted = all.filter(|(key, _)| asked.contains(key));
                 results.extend(wanted.map(|(key, packed)| (key, packed.detached(), row.key)));
@@ -237,6 +239,13 @@ impl Shared {
         for (key, packed) in row.results().expect("it has just been made") {
             let (packed, row) = (packed.detached(), None);
             self.recent.insert(key, Recent { packed, row });
+        }
+    }
+
+    /// These are stored now, so any copies from a time without the database must go.
+    fn forget_unstored(&self, keys: impl Iterator<Item = Key>) {
+        if self.metrics.database_errors.get() > 0 {
+            keys.for_each(|key| drop(self.recent.remove(&key)));
         }
     }
 

@@ -17,6 +17,8 @@ use super::{Shared, in_time, lock};
 use crate::service::config::Limits;
 
 const UPKEEP_INTERVAL: Duration = Duration::from_millis(500);
+/// The same while the filter is being filled.
+const FILLING_INTERVAL: Duration = Duration::from_millis(20);
 /// A transaction takes no more orders once it holds this many bytes.
 const MAX_GROUP: usize = 8 << 20;
 const LONGEST_WAIT: Duration = Duration::from_millis(25);
@@ -117,8 +119,12 @@ impl Writer {
                     return reply.send(()).unwrap_or_default();
                 }
                 None => {
+                    let listed = self.listed;
                     let outcome = self.upkeep().boxed().await;
                     self.settle(outcome);
+                    if self.listed > listed.max(Some(Key::default())) {
+                        ticks.reset_after(FILLING_INTERVAL);
+                    }
                 }
             }
         }
@@ -169,10 +175,7 @@ impl Writer {
             let keys = || rows.iter().flat_map(|row| row.members().chain([row.key]));
             self.add_to_filter(keys());
             in_time(connection.insert(rows)).await?;
-            // A copy from a time without the database would outlive a deletion on another replica.
-            if matches!(self.shared.database, Database::Postgres { .. }) {
-                keys().for_each(|key| drop(self.shared.recent.remove(&key)));
-            }
+            self.shared.forget_unstored(keys());
         }
         self.added += bytes;
         self.connection = Some(connection);
@@ -284,8 +287,8 @@ impl Writer {
         let last = match self.listed {
             Some(last) if !lock(&self.shared.filter).is_worn() => last,
             _ => {
-                // A result takes more than 128 bytes, so each has a byte here.
-                let filter = Filter::new((self.measured / 128).min(self.max_filter));
+                // A result takes 100 bytes or more, so each has a byte here.
+                let filter = Filter::new((self.measured / 100).min(self.max_filter));
                 *lock(&self.shared.filter) = filter;
                 *self.listed.insert(Key::default())
             }
