@@ -20,12 +20,12 @@ pub fn number(value: f64) -> String {
     }
 }
 
-/// A part of 1. Only nothing is `0%`, and only all is `100%`.
+/// A part of 1. Only nothing is `0%`, and only all is `100%`. A half rounds up, as on the pages.
 pub fn percent(share: f64) -> String {
     match share * 100.0 {
         1e-9..0.95 => "<1%".into(),
         99.5..99.9999 => ">99%".into(),
-        percent => format!("{percent:.0}%"),
+        percent => format!("{}%", percent.round()),
     }
 }
 
@@ -175,6 +175,11 @@ mod tests {
     fn rounding_never_reaches_none_or_all() {
         let spelt = [0.0, 0.001, 0.5, 0.999, 1.0].map(percent);
         assert_eq!(spelt, ["0%", "<1%", "50%", ">99%", "100%"]);
+    }
+
+    #[test]
+    fn half_a_percent_rounds_up() {
+        assert_eq!([0.125, 0.375].map(percent), ["13%", "38%"]);
     }
 
     #[test]

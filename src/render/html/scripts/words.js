@@ -1,4 +1,4 @@
-// Numbers and names, spelt as `words.rs` spells them.
+// Numbers and names. They have the precision of `words.rs`, but counts have separators and ranges have en dashes.
 
 /** @param {number} value */
 export function number(value) {
