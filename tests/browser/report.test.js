@@ -45,6 +45,19 @@ test("a schedule has the same lines in another order", async (t) => {
   assert.deepEqual(after.toSorted(), before.toSorted());
 });
 
+test("a search backwards goes from the first row to the last", async (t) => {
+  const page = await open(
+    t,
+    saved("analyze", file("rows.s", "incq %rax\nincq %rbx\nincq %rcx\n"), "--target", "znver3"),
+  );
+  await show(page, "listing");
+  await page.locator("#find").fill("incq");
+  await page.keyboard.press("Enter");
+  assert.match(await textOf(page, ".row.chosen"), /%rax/);
+  await page.keyboard.press("Shift+Enter");
+  assert.match(await textOf(page, ".row.chosen"), /%rcx/);
+});
+
 test("the keyboard reaches views, CPUs and lines, and the back button returns", async (t) => {
   const page = await open(t, dotProduct);
   for (const key of ["Tab", "Tab", "Tab", "Enter"]) await page.keyboard.press(key);

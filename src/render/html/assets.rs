@@ -17,7 +17,7 @@ macro_rules! files {
 /// All modules as one, so their top-level names must differ. Each comes after those that it imports.
 pub static SCRIPT: LazyLock<Inline> = LazyLock::new(|| {
     let modules = files!("scripts", "js":
-        "dom" "words" "parts" "scene" "layout" "graph" "lines"
+        "dom" "lists" "words" "parts" "scene" "layout" "graph" "lines"
         "views/overview" "views/listing" "views/ports" "views/timeline" "views/dependences"
         "views/flow" "views/flame" "views/schedule" "report" "comparison"
         "playground/editor" "playground/cpus" "playground/client" "playground/form" "playground/page"

@@ -2,8 +2,8 @@
 
 import { h, svg } from "./dom.js";
 import { layOut } from "./layout.js";
+import { largest } from "./lists.js";
 import { scroller } from "./parts.js";
-import { largest } from "./scene.js";
 import { clip } from "./words.js";
 
 const CHARACTER_WIDTH = 7.3;

@@ -1,8 +1,8 @@
 // A list of any length, shaded by cost. Only the rows in sight are in the document.
 
 import { h, replace, svg } from "./dom.js";
+import { largest } from "./lists.js";
 import { scroller } from "./parts.js";
-import { largest } from "./scene.js";
 
 const ROW_HEIGHT = 22;
 /** Browsers limit the height of an element, so a longer list scrolls by more than a pixel for each. */
@@ -47,8 +47,9 @@ export function shadedLines(name, titles, lines, chosen) {
 
   /** Marks the next line that passes a test. @param {(index: number) => boolean} passes */
   function seek(passes, step = 1) {
+    const start = chosen >= 0 ? chosen : step > 0 ? -1 : 0;
     for (let tried = 1; tried <= lines.length; tried++) {
-      const index = (Math.max(chosen, -step) + step * tried + 2 * lines.length) % lines.length;
+      const index = (start + step * tried + lines.length) % lines.length;
       if (!passes(index)) continue;
       status.textContent = "";
       reveal((chosen = index));

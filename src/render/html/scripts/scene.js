@@ -1,6 +1,7 @@
 // Where the reader is in a report, and what is found there.
 
 import { h } from "./dom.js";
+import { firstWhere } from "./lists.js";
 import { aside } from "./parts.js";
 import { span } from "./words.js";
 
@@ -79,18 +80,6 @@ export function lineLinks(scene, lines) {
   return lines.length > 0 && h("span", "hint", noun, links, rest > 0 && ` and ${rest} more`);
 }
 
-/** The index of the first item that passes a test which all later ones pass too.
- * @template Item @param {Item[]} items @param {(item: Item) => boolean} passes */
-function firstWhere(items, passes) {
-  let [low, high] = [0, items.length];
-  while (low < high) {
-    const middle = (low + high) >>> 1;
-    if (passes(items[middle])) high = middle;
-    else low = middle + 1;
-  }
-  return low;
-}
-
 /** @param {Listing | undefined} listing @param {Lines} range */
 export function statementsIn(listing, { first_line, last_line }) {
   const lines = listing?.lines ?? [];
@@ -114,14 +103,4 @@ export function statementCosts({ result: { frequency }, listing }) {
     }
   }
   return costs;
-}
-
-/** @template Item @param {Item[]} items @param {(item: Item) => number} measure */
-export function largest(items, measure) {
-  return items.reduce((most, item) => Math.max(most, measure(item)), 0);
-}
-
-/** A copy, the largest first. @template Item @param {Item[]} items @param {(item: Item) => number} measure */
-export function ranked(items, measure) {
-  return items.toSorted((a, b) => measure(b) - measure(a));
 }

@@ -24,29 +24,29 @@ export function playgroundPage(data) {
     const { signal } = (pending = new AbortController());
     const submission = form.submission();
     answer.setAttribute("aria-busy", "true");
+    let report;
     try {
-      const report = await fetchReport(submission, signal);
-      clear();
-      // The remarks on compiled code count lines of the compiler's output.
-      if (
-        report.compiled_from === null &&
-        typeof submission.source === "string" &&
-        !submission.query.has("input")
-      ) {
-        form.code.mark(report.remarks.filter(({ severity }) => severity !== "note"));
-      }
-      const share = [
-        copyButton("copy-link", "Copy link", () => reportLink(report)),
-        copyButton("copy-curl", "Copy curl command", () =>
-          curlCommand(submission, !keyHint.hidden),
-        ),
-      ];
-      replace(answer, reportPage(report, shown.signal), h("div", "tools share", share));
+      report = await fetchReport(submission, signal);
     } catch (error) {
       if (signal.aborted) return;
       clear();
       complain(error);
+      return;
     }
+    clear();
+    // The remarks on compiled code count lines of the compiler's output.
+    if (
+      report.compiled_from === null &&
+      typeof submission.source === "string" &&
+      !submission.query.has("input")
+    ) {
+      form.code.mark(report.remarks.filter(({ severity }) => severity !== "note"));
+    }
+    const share = [
+      copyButton("copy-link", "Copy link", () => reportLink(report)),
+      copyButton("copy-curl", "Copy curl command", () => curlCommand(submission, !keyHint.hidden)),
+    ];
+    replace(answer, reportPage(report, shown.signal), h("div", "tools share", share));
   }
 
   function clear() {

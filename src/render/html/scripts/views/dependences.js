@@ -2,8 +2,9 @@
 
 import { h, replace } from "../dom.js";
 import { graph } from "../graph.js";
+import { ranked } from "../lists.js";
 import { aside, assembly, card, pager, table } from "../parts.js";
-import { lineLink, ofRegion, ranked } from "../scene.js";
+import { lineLink, ofRegion } from "../scene.js";
 import { brief, count } from "../words.js";
 
 const MAX_INSTRUCTIONS_DRAWN = 100;

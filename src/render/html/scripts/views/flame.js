@@ -1,8 +1,8 @@
 // Where the cycles of a run go, by call path and then by loop.
 
 import { h, replace } from "../dom.js";
+import { ranked } from "../lists.js";
 import { aside, card } from "../parts.js";
-import { ranked } from "../scene.js";
 import { functionName, number, percent, span } from "../words.js";
 
 /** In pixels. */

@@ -2,8 +2,9 @@
 
 import { h } from "../dom.js";
 import { graph } from "../graph.js";
+import { largest, ranked } from "../lists.js";
 import { aside, card, pager, table } from "../parts.js";
-import { functionOn, largest, lineLink, ranked, statementsIn } from "../scene.js";
+import { functionOn, lineLink, statementsIn } from "../scene.js";
 import { count, number, percent, span } from "../words.js";
 
 const MAX_BLOCKS_DRAWN = 120;

@@ -1,8 +1,9 @@
 // How busy each execution unit is, and which instructions make it so.
 
 import { h } from "../dom.js";
+import { largest, ranked } from "../lists.js";
 import { assembly, bars, card, pager, table } from "../parts.js";
-import { largest, lineLink, lineLinks, ofRegion, ranked } from "../scene.js";
+import { lineLink, lineLinks, ofRegion } from "../scene.js";
 import { brief, count, number, percent } from "../words.js";
 
 export const portsView = ofRegion((scene, region, explanation) => {

@@ -1,8 +1,9 @@
 // The way of each instruction through the pipeline, and what it waits for.
 
 import { h } from "../dom.js";
+import { largest } from "../lists.js";
 import { aside, assembly, bars, card, legend, pager, table } from "../parts.js";
-import { largest, lineLink, ofRegion } from "../scene.js";
+import { lineLink, ofRegion } from "../scene.js";
 import { brief, count } from "../words.js";
 
 /** @type {[string, string][]} */
