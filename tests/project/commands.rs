@@ -16,12 +16,9 @@ const EXCUSED: [(&str, &str); 2] = [
     ),
     (
         "cargo fuzz run ",
-        "it needs a build of its own; the fuzzers' property is tried below",
+        "it needs a build of its own; tests/project/fuzz.rs tries the fuzzers' property",
     ),
 ];
-
-#[path = "../../fuzz/lib.rs"]
-mod fuzz;
 
 #[test]
 fn ci_runs_every_command_that_is_not_excused() {
@@ -45,12 +42,6 @@ fn a_new_command_is_noticed_however_it_is_written() {
     ] {
         assert_eq!(left_out(&Page::of("", markdown)).len(), 1, "{markdown}");
     }
-}
-
-#[test]
-fn the_fuzzers_property_holds_of_a_sample() {
-    let sample = include_bytes!("../samples/flow/program.s");
-    fuzz::read(sample, cyclecast::options::Input::Assembly);
 }
 
 /// The page's commands that CI does not run. A script, which starts with `set`, counts as one.

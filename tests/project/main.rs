@@ -7,6 +7,7 @@ mod common;
 
 mod commands;
 mod console;
+mod fuzz;
 mod links;
 mod modules;
 mod pages;
