@@ -85,8 +85,14 @@ fn tainted<T: Serialize + DeserializeOwned>(value: &T, suffix: &str) -> T {
 /// The examples and a comparison in one format, with `suffix` on all their text.
 fn all_tainted(format: Format, suffix: &str) -> Vec<String> {
     let comparison = render::comparison(&tainted(&regression(), suffix), format, Colour::Plain);
+    let is_for_reports_only = matches!(format, Format::Dot | Format::Folded);
+    assert_eq!(
+        comparison.is_err(),
+        is_for_reports_only,
+        "{format:?}: {comparison:?}"
+    );
     let reports = examples().map(|report| show(&tainted(&report, suffix), format));
-    reports.into_iter().chain(comparison).collect()
+    reports.into_iter().chain(comparison.ok()).collect()
 }
 
 fn assert_fits(text: &str) {

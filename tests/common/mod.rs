@@ -2,6 +2,7 @@
 
 #![allow(dead_code, reason = "each test binary uses a part of this")]
 
+pub mod llvm_mca;
 #[cfg(unix)]
 pub mod server;
 
@@ -9,7 +10,7 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use cyclecast::api::TargetResult;
-use cyclecast::ir::{Result, Stop};
+use cyclecast::ir::{Architecture, Program, Result, Stop};
 use cyclecast::options::Options;
 
 pub fn options(target: &str) -> Options {
@@ -25,11 +26,41 @@ pub fn analyze(source: impl AsRef<[u8]>, options: &Options) -> Result<TargetResu
     Ok(report.results.remove(0))
 }
 
+/// The program, with the default options.
+pub fn read(
+    source: &(impl AsRef<[u8]> + ?Sized),
+    architecture: Architecture,
+) -> Result<Program<'_>> {
+    let (options, stop) = (Options::default(), Stop::default());
+    cyclecast::input::read(source.as_ref(), architecture, &options, &stop)
+}
+
+/// Statements that are parted by `; `, one to a line.
+pub fn lines(statements: &str) -> String {
+    statements.replace("; ", "\n") + "\n"
+}
+
+/// What `work` gives on one thread, and on four.
+pub fn on_one_and_four_threads<T: Send>(work: impl Fn() -> T + Sync) -> [T; 2] {
+    [1, 4].map(|count| {
+        let threads = rayon::ThreadPoolBuilder::new().num_threads(count);
+        threads.build().unwrap().install(&work)
+    })
+}
+
 /// A path within `tests/samples`.
 pub fn sample(name: &str) -> PathBuf {
     Path::new(env!("CARGO_MANIFEST_DIR"))
         .join("tests/samples")
         .join(name)
+}
+
+/// A command line, split at white space. It knows no quotes.
+pub fn command(line: &str) -> Command {
+    let mut words = line.split_whitespace();
+    let mut command = Command::new(words.next().unwrap());
+    command.args(words);
+    command
 }
 
 /// What a command prints. It must exist and succeed.

@@ -31,7 +31,7 @@ fn a_change_names_its_lines_cycles_and_bottlenecks() {
 #[test]
 fn the_limit_is_the_caller_s() {
     let slower = hash(&format!("{ROUND}; inc %rax"), 1);
-    let [before, after] = [hash(ROUND, 1), slower].map(|it| it.replace("; ", "\n"));
+    let [before, after] = [hash(ROUND, 1), slower].map(|it| common::lines(&it));
     let verdict = |limit| {
         let (options, stop) = (common::options("znver3"), Stop::default());
         cyclecast::compare::compare(before.as_bytes(), after.as_bytes(), &options, limit, &stop)

@@ -14,7 +14,7 @@ use cyclecast::ir::Stop;
 
 /// Statements may be parted by `;`.
 fn compare(target: &str, before: &str, after: &str) -> Comparison {
-    let [before, after] = [before, after].map(|source| source.replace("; ", "\n") + "\n");
+    let [before, after] = [before, after].map(common::lines);
     compare_bytes(target, before.as_bytes(), after.as_bytes())
 }
 

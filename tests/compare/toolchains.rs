@@ -1,7 +1,5 @@
 //! Whole files from real compilers.
 
-use std::process::Command;
-
 use cyclecast::api::{ChangeKind, Verdict};
 
 use crate::{common, compare_bytes};
@@ -20,9 +18,7 @@ const TOOLCHAINS: [(&str, &str); 6] = [
 
 fn compiled(compiler: &str, flags: &str, file: &str) -> String {
     println!("{compiler} {flags} {file}");
-    let mut words = compiler.split(' ').chain(flags.split(' '));
-    let mut command = Command::new(words.next().unwrap());
-    command.args(words).args(["-S", "-o-"]);
+    let mut command = common::command(&format!("{compiler} {flags} -S -o-"));
     common::output(command.arg(common::sample("flow").join(file)))
 }
 

@@ -2,7 +2,7 @@
 
 use cyclecast::options::{Detail, Options};
 
-use crate::{assert_near, block_at, common, equal_odds, estimate, function, text};
+use crate::{assert_near, block_at, common, equal_odds, estimate, function, lines};
 
 const PROGRAM: &str = "main: call slow; .L1: call middle; jne .L1; ret; middle: call slow; ret; \
                        slow: nop; .L2: imul %rax,%rax; dec %rdi; jne .L2; ret";
@@ -13,7 +13,7 @@ fn a_loop_costs_what_its_simulation_says() {
         analyses: Vec::new(),
         ..equal_odds()
     };
-    let result = common::analyze(text(PROGRAM), &options).unwrap();
+    let result = common::analyze(lines(PROGRAM), &options).unwrap();
     let simulated = result.simulation.unwrap().regions.pop().unwrap();
     let report = result.frequency.unwrap();
     assert_near(simulated.cycles_per_iteration, 3.0);

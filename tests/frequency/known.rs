@@ -5,7 +5,7 @@ use std::process::Command;
 use cyclecast::api::{Basis, Frequency};
 use cyclecast::options::Options;
 
-use crate::{assert_near, block_at, common, estimate, function, options, text};
+use crate::{assert_near, block_at, common, estimate, function, lines, options};
 
 const PROGRAM: &str = "main: test %edi,%edi; je .L2; .L1: call work; cmp %eax,%ebx; jne .L1; .L2: ret; \
                        work: call leaf; ret; leaf: ret; .globl other; other: call leaf; ret";
@@ -19,7 +19,7 @@ fn knowing(facts: &[(&str, &str)]) -> Options {
             "trips" => options.trip_counts.push(entry.into()),
             "probability" => options.probabilities.push(entry.into()),
             "calls" => options.call_counts.push(entry.into()),
-            _ => options.callgrind = Some(text(entry)),
+            _ => options.callgrind = Some(lines(entry)),
         }
     }
     options
@@ -75,7 +75,7 @@ fn a_given_trip_count_beats_a_derived_one_and_several_exits() {
 #[test]
 fn facts_that_contradict_each_other_get_a_warning() {
     let facts = [("probability", "5=0.5"), ("trips", "5=1000")];
-    let result = common::analyze(text(PROGRAM), &knowing(&facts)).unwrap();
+    let result = common::analyze(lines(PROGRAM), &knowing(&facts)).unwrap();
     assert!(result.diagnostics[0].message.contains("not the 1000 given"));
 }
 
@@ -123,7 +123,7 @@ fn a_name_must_pick_one_function() {
         ("calls", "(anonymous namespace)::g=9"),
     ];
     assert_eq!(calls(&estimate(source, &knowing(&facts))), [1.0, 7.0, 9.0]);
-    let error = common::analyze(text(source), &knowing(&[("calls", "f=7")])).unwrap_err();
+    let error = common::analyze(lines(source), &knowing(&[("calls", "f=7")])).unwrap_err();
     assert!(error.to_string().contains("several functions"), "{error}");
 }
 
@@ -141,10 +141,10 @@ fn a_fact_that_fits_nothing_is_refused() {
         ("callgrind", "fn=stranger", "names none"),
         ("callgrind", "fn=main; calls=x", "line 2 of the callgrind"),
     ] {
-        let error = common::analyze(text(PROGRAM), &knowing(&[(option, entry)])).unwrap_err();
+        let error = common::analyze(lines(PROGRAM), &knowing(&[(option, entry)])).unwrap_err();
         assert!(error.to_string().contains(words), "{entry}: {error}");
     }
-    let source = text("f: nop; ret # cyclecast: trip=3");
+    let source = lines("f: nop; ret # cyclecast: trip=3");
     let error = common::analyze(source, &options("znver3")).unwrap_err();
     assert!(error.to_string().starts_with("line 2: "), "{error}");
 }

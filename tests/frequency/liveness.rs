@@ -2,8 +2,9 @@
 
 use cyclecast::flow::{self, Flow};
 use cyclecast::ir::{Architecture, Stop};
-use cyclecast::options::Options;
-use cyclecast::{input, isa};
+use cyclecast::isa;
+
+use crate::common::{lines, read};
 
 /// Whether a register is live at the end of the first block, which `code` follows.
 fn is_live(architecture: Architecture, register: &str, code: &str) -> bool {
@@ -12,10 +13,9 @@ fn is_live(architecture: Architecture, register: &str, code: &str) -> bool {
         Architecture::AArch64 => "b",
         Architecture::RiscV64 => "j",
     };
-    let source = crate::text(&format!(".globl f; f: {jump} .L1; .L1: {code}; ret"));
-    let (options, stop) = (Options::default(), Stop::default());
-    let program = input::read(source.as_bytes(), architecture, &options, &stop).unwrap();
-    let flow = Flow::of(&program, &stop).unwrap();
+    let source = lines(&format!(".globl f; f: {jump} .L1; .L1: {code}; ret"));
+    let program = read(&source, architecture).unwrap();
+    let flow = Flow::of(&program, &Stop::default()).unwrap();
     let register = isa::of(architecture).register_named(register).unwrap();
     flow::live_out(&program, &flow)[0].contains(register)
 }

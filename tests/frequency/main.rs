@@ -15,6 +15,8 @@ mod toolchains;
 use cyclecast::api::{BlockCost, Frequency, FunctionCost};
 use cyclecast::options::{Analysis, Estimator, Options};
 
+use crate::common::lines;
+
 fn options(target: &str) -> Options {
     Options {
         analyses: vec![Analysis::Frequency],
@@ -29,13 +31,9 @@ fn equal_odds() -> Options {
     }
 }
 
-/// One statement to a line. A label that does not start with a dot is a function's.
-fn text(source: &str) -> String {
-    source.replace("; ", "\n") + "\n"
-}
-
+/// Statements are parted by `; `. A label that does not start with a dot is a function's.
 fn estimate(source: &str, options: &Options) -> Frequency {
-    let result = common::analyze(text(source), options);
+    let result = common::analyze(lines(source), options);
     let result = result.unwrap_or_else(|error| panic!("{error}\n{source}"));
     result.frequency.unwrap()
 }

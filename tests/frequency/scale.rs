@@ -2,7 +2,7 @@
 
 use cyclecast::api::Frequency;
 
-use crate::{assert_near, common, estimate, options, text};
+use crate::{assert_near, common, estimate, lines, options};
 
 fn finite(source: &str) -> Frequency {
     let report = estimate(source, &options("znver3"));
@@ -51,11 +51,10 @@ fn the_report_is_the_same_on_any_number_of_threads() {
              test %rax,%rax; je .Lskip{at}; call f{callee}; .Lskip{at}: dec %ecx; jne .L{at}; ret; "
         )
     };
-    let source = text(&(0..300).map(function).collect::<String>());
-    let [one, several] = [1, 4].map(|count| {
-        let threads = rayon::ThreadPoolBuilder::new().num_threads(count);
-        let analyze = || common::analyze(&source, &common::options("bonnell")).unwrap();
-        serde_json::to_string(&threads.build().unwrap().install(analyze)).unwrap()
+    let source = lines(&(0..300).map(function).collect::<String>());
+    let [one, several] = common::on_one_and_four_threads(|| {
+        let result = common::analyze(&source, &common::options("bonnell")).unwrap();
+        serde_json::to_string(&result).unwrap()
     });
     assert!(one == several);
 }

@@ -23,9 +23,9 @@ const TOOLCHAINS: [(&str, &str); 8] = [
 fn compiled(command: &str, file: &str, target: &str) -> Frequency {
     println!("{command} {file}");
     let folder = tempfile::tempdir().unwrap();
-    let (mut words, path) = (command.split(' '), folder.path().join("out"));
-    let mut compiler = Command::new(words.next().unwrap());
-    compiler.args(words).arg(common::sample("flow").join(file));
+    let path = folder.path().join("out");
+    let mut compiler = common::command(command);
+    compiler.arg(common::sample("flow").join(file));
     common::output(compiler.arg("-o").arg(&path));
     let result = common::analyze(std::fs::read(path).unwrap(), &options(target));
     result.unwrap().frequency.unwrap()

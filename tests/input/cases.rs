@@ -1,8 +1,7 @@
 //! Each way of writing some code gives what its clean form gives.
 
-use cyclecast::input;
-use cyclecast::ir::{Architecture, Error, Result, Stop};
-use cyclecast::options::{Analysis, Options};
+use cyclecast::ir::{Architecture, Error, Result};
+use cyclecast::options::Analysis;
 use serde_json::Value;
 
 use crate::{common, outline, read};
@@ -85,12 +84,7 @@ fn other_encodings_and_line_ends_read_alike_and_strings_stay() {
     let wide = format!("\u{feff}{clean}");
     let wide: Vec<u8> = wide.encode_utf16().flat_map(u16::to_le_bytes).collect();
     for source in [wide, clean.replace('\n', "\r").into_bytes()] {
-        let program = input::read(
-            &source,
-            Architecture::X86_64,
-            &Options::default(),
-            &Stop::default(),
-        );
+        let program = read(&source, Architecture::X86_64);
         assert_eq!(program.unwrap().source, clean);
     }
 }
@@ -113,64 +107,6 @@ fn a_statement_that_comes_again_keeps_nothing_of_its_earlier_place() {
 }
 
 #[test]
-fn what_is_assumed_or_doubtful_is_said() {
-    for (source, line, words) in [
-        ("imul rax, rxa\n", 1, "`rxa` is taken for a symbol"),
-        ("nop\nadd rax, rxx\n", 2, "`rxx` is taken for a symbol"),
-        (
-            "addq %rcx, %rbx\naddq rax, %rbx\n",
-            2,
-            "`rax` is taken for a symbol",
-        ),
-        (
-            "nop\n#ifdef FAST\nnop\n#endif\n",
-            2,
-            "`FAST` is taken to be undefined",
-        ),
-        ("1: imul %rax, %rax\njne 2b\n", 2, "no label `2:`"),
-        ("1: imul %rax, %rax\njne 1f\n", 2, "no label `1:`"),
-        ("nop\njne .-8\n", 2, "lead out of the code"),
-        ("nop\n.ascii \"1\"\nnop\n", 2, "would be run"),
-        ("imul rax, rax ; pause\n", 1, "taken for an instruction"),
-        (".type f, @gnu_indirect_function\nf: ret\n", 2, "resolver"),
-        ("ENTRY(f)\nret\n", 1, "`ENTRY` is not defined"),
-        (
-            "f():\n inc eax\n jne 1001 <f()+0x1>\n",
-            3,
-            "target of this branch is not found",
-        ),
-        (
-            "a.o: file format elf64-x86-64\n0 <f>:\n 0:\tfrob\n1 <g>:\n 1:\tret\n",
-            3,
-            "goes without numbers",
-        ),
-    ] {
-        let said = read(source, Architecture::X86_64).unwrap().diagnostics;
-        assert!(
-            matches!(&said[..], [only] if only.line == line && only.message.contains(words)),
-            "{source}{said:?}"
-        );
-    }
-}
-
-#[test]
-fn a_refusal_names_its_cause() {
-    for (source, words) in [
-        (
-            "#if !defined(A) && defined(B)\nnop\n#endif\n",
-            "`A`, `B` are taken to be undefined",
-        ),
-        (
-            "f:\n// 10: 48 01 d8  add %rbx,%rax\nfrob %rax\n",
-            "line 3: unknown instruction",
-        ),
-    ] {
-        let message = read(source, Architecture::X86_64).unwrap_err().to_string();
-        assert!(message.contains(words), "{message}");
-    }
-}
-
-#[test]
 fn a_cold_part_that_the_cpu_cannot_run_is_blamed_on_its_function() {
     let source = ".type f, @function; .type g, @function; .type f.cold, @function\n\
                   f: je f.cold\nret\ng: ret\nf.cold: shlx %rcx, %rax, %rax\nret\n";
@@ -178,21 +114,6 @@ fn a_cold_part_that_the_cpu_cannot_run_is_blamed_on_its_function() {
     let said = &result.diagnostics[0];
     assert_eq!(said.line, 5);
     assert!(said.message.ends_with("so `f` has no numbers"), "{said:?}");
-}
-
-#[test]
-fn a_distance_that_depends_on_compression_is_doubted() {
-    let said = |step: &str| {
-        let source = format!("li a2, 0\nli a1, 9\n{step}\n{step}\nbnez a1, .-8\n");
-        let program = read(&source, Architecture::RiscV64).unwrap();
-        program
-            .diagnostics
-            .iter()
-            .map(|it| it.line)
-            .collect::<Vec<_>>()
-    };
-    assert_eq!(said("addi a1, a1, -1"), [5]);
-    assert!(said("addi a1, a1, -100").is_empty());
 }
 
 #[test]
@@ -253,25 +174,4 @@ fn a_prefix_on_its_own_is_part_of_the_next_instruction() {
         facts("je 1f\nlock\n1: incl (%rax)\n"),
         facts("je 1f\n1: lock incl (%rax)\n")
     );
-}
-
-#[test]
-fn a_schedule_keeps_a_prefix_with_its_instruction() {
-    let mut options = common::options("atom");
-    options.analyses = vec![Analysis::Schedule];
-    let scheduled = |source: &str| {
-        let schedule = common::analyze(source, &options).unwrap().schedule;
-        schedule.unwrap().source.unwrap()
-    };
-    let block = |load: &str| {
-        format!(
-            "imulq %rax, %rax\nimulq %rax, %rax\n{load}\nimulq %rcx, %rcx\nimulq %rcx, %rcx\naddq %rcx, %rdx\n"
-        )
-    };
-    let (apart, together) = (
-        block("ds\nmovq (%rsi), %rcx"),
-        block("ds; movq (%rsi), %rcx"),
-    );
-    assert_eq!(scheduled(&apart), apart);
-    assert!(scheduled(&together).contains("ds; movq (%rsi), %rcx\n"));
 }

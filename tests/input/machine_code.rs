@@ -1,7 +1,6 @@
 //! Hexadecimal digits, objects, executables and their listings.
 
 use std::path::Path;
-use std::process::Command;
 
 use cyclecast::input;
 use cyclecast::ir::Architecture::{self, AArch64, RiscV64, X86_64};
@@ -72,12 +71,7 @@ fn faulty_digits_are_refused() {
 }
 
 fn run(line: &str, folder: &Path) -> String {
-    let mut words = line.split_whitespace();
-    common::output(
-        Command::new(words.next().unwrap())
-            .args(words)
-            .current_dir(folder),
-    )
+    common::output(common::command(line).current_dir(folder))
 }
 
 fn read_file(

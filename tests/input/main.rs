@@ -5,6 +5,7 @@ mod common;
 
 mod cases;
 mod compile;
+mod doubts;
 mod libc;
 mod machine_code;
 mod numbers;
@@ -13,17 +14,9 @@ mod structure;
 mod threads;
 
 use cyclecast::input;
-use cyclecast::ir::{Architecture, Control, Definition, Kind, Program, Result, Stop};
-use cyclecast::options::Options;
+use cyclecast::ir::{Control, Definition, Kind, Program};
 
-fn read(source: &str, architecture: Architecture) -> Result<Program<'_>> {
-    input::read(
-        source.as_bytes(),
-        architecture,
-        &Options::default(),
-        &Stop::default(),
-    )
-}
+use crate::common::read;
 
 fn function_names(program: &Program) -> Vec<String> {
     let names = program.functions.iter().map(|it| program.function_name(it));

@@ -208,3 +208,20 @@ fn a_slip_in_aarch64_code_is_not_called_riscv() {
     assert!(read("add x0,x0,x1,x2", RiscV64).is_err());
     assert!(read("add a0,a0,tp,%tprel_add(x)", RiscV64).is_ok());
 }
+
+#[test]
+fn a_refusal_names_its_cause() {
+    for (source, words) in [
+        (
+            "#if !defined(A) && defined(B)\nnop\n#endif\n",
+            "`A`, `B` are taken to be undefined",
+        ),
+        (
+            "f:\n// 10: 48 01 d8  add %rbx,%rax\nfrob %rax\n",
+            "line 3: unknown instruction",
+        ),
+    ] {
+        let message = read(source, X86_64).unwrap_err().to_string();
+        assert!(message.contains(words), "{message}");
+    }
+}

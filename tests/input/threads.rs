@@ -1,9 +1,8 @@
 //! A large source is parsed ahead on several threads, which must change nothing.
 
-use std::process::Command;
+use cyclecast::ir::Architecture;
 
-use cyclecast::ir::{Architecture, Stop};
-use cyclecast::options::Options;
+use crate::common;
 
 /// `{n}` in `unit` counts its copies. Returns the instructions read, or the error.
 fn read_alike(architecture: Architecture, head: &str, unit: &str) -> Result<usize, String> {
@@ -13,12 +12,7 @@ fn read_alike(architecture: Architecture, head: &str, unit: &str) -> Result<usiz
 }
 
 fn read_file_alike(architecture: Architecture, source: &[u8]) -> Result<usize, String> {
-    let [one, several] = [1, 4].map(|count| {
-        let threads = rayon::ThreadPoolBuilder::new().num_threads(count);
-        let (options, stop) = (Options::default(), Stop::default());
-        let read = || cyclecast::input::read(source, architecture, &options, &stop);
-        threads.build().unwrap().install(read)
-    });
+    let [one, several] = common::on_one_and_four_threads(|| common::read(source, architecture));
     assert!(format!("{one:?}") == format!("{several:?}"));
     one.map(|it| it.instructions.len())
         .map_err(|it| it.to_string())
@@ -97,6 +91,7 @@ fn faults_are_the_same() {
 }
 
 #[test]
+#[ignore = "needs cc and objdump"]
 fn a_library_and_its_listing_read_alike() {
     let folder = tempfile::tempdir().unwrap();
     let function = |n: usize| {
@@ -106,22 +101,14 @@ fn a_library_and_its_listing_read_alike() {
     };
     let (source, library) = (folder.path().join("a.c"), folder.path().join("a.so"));
     std::fs::write(&source, String::from_iter((1..200).map(function))).unwrap();
-    let mut compiler = Command::new("cc");
-    compiler
-        .args(["-shared", "-fPIC", "-o"])
-        .args([&library, &source]);
-    assert!(compiler.status().unwrap().success());
-    let listing = Command::new("objdump")
-        .arg("-d")
-        .arg(&library)
-        .output()
-        .unwrap();
+    common::output(common::command("cc -shared -fPIC -o").args([&library, &source]));
+    let listing = common::output(common::command("objdump -d").arg(&library));
     let architecture = match std::env::consts::ARCH {
         "aarch64" => Architecture::AArch64,
         "riscv64" => Architecture::RiscV64,
         _ => Architecture::X86_64,
     };
-    for source in [std::fs::read(&library).unwrap(), listing.stdout] {
+    for source in [std::fs::read(&library).unwrap(), listing.into_bytes()] {
         assert!(read_file_alike(architecture, &source).unwrap() > 4000);
     }
 }

@@ -139,7 +139,7 @@ impl Trial {
         alter: fn(&mut Instruction),
         random: &mut Rng,
     ) -> Option<Self> {
-        let first = |text: &str| read(architecture, text).unwrap().instructions.remove(0);
+        let first = |text: &str| read(text, architecture).unwrap().instructions.remove(0);
         let mut text = text.to_owned();
         if let Control::Branch(_) = first(&text).control {
             // The runner notes that the next instruction was skipped.
@@ -156,7 +156,7 @@ impl Trial {
                 format!("{text} after {setter}"),
             );
         }
-        let mut instruction = read(architecture, &source).unwrap().instructions.pop()?;
+        let mut instruction = read(&source, architecture).unwrap().instructions.pop()?;
         alter(&mut instruction);
         let touched = instruction.reads | instruction.writes;
         if touched.contains(state::reserved(architecture))

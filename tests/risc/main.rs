@@ -10,17 +10,13 @@ mod state;
 use std::collections::BTreeMap;
 use std::ops::Range;
 
-use cyclecast::ir::{Architecture, Program, Result, Stop};
+use cyclecast::ir::Architecture;
 use cyclecast::isa::{self, Names};
-use cyclecast::options::Options;
 use fastrand::Rng;
 
-const BOTH: [Architecture; 2] = [Architecture::AArch64, Architecture::RiscV64];
+use crate::common::read;
 
-fn read(architecture: Architecture, source: &str) -> Result<Program<'_>> {
-    let options = Options::default();
-    cyclecast::input::read(source.as_bytes(), architecture, &options, &Stop::default())
-}
+const BOTH: [Architecture; 2] = [Architecture::AArch64, Architecture::RiscV64];
 
 /// Random words of each opcode, by its name.
 fn words(architecture: Architecture, each: usize) -> Vec<(String, u32)> {

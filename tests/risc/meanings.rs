@@ -9,7 +9,7 @@ const ARM: Architecture = Architecture::AArch64;
 const RISCV: Architecture = Architecture::RiscV64;
 
 fn last(architecture: Architecture, source: &str) -> Instruction {
-    read(architecture, source)
+    read(source, architecture)
         .unwrap()
         .instructions
         .pop()
@@ -171,7 +171,7 @@ fn vector_instructions_take_the_type_that_reaches_them() {
     ];
     for (before, form, registers, warnings) in cases {
         let source = format!("{before}vadd.vv v8, v16, v24");
-        let program = read(RISCV, &source).unwrap();
+        let program = read(&source, RISCV).unwrap();
         let it = program.instructions.last().unwrap();
         assert_eq!(forms(RISCV).name(it.form), form, "{source}");
         assert!(
@@ -192,7 +192,7 @@ fn what_the_vector_type_forbids_is_pointed_out() {
         ("vredsum.vs v1, v8, v3", false),
     ] {
         let source = format!("vsetvli t0, a0, e64, m4, ta, ma\n{statement}");
-        let warnings = read(RISCV, &source).unwrap().diagnostics;
+        let warnings = read(&source, RISCV).unwrap().diagnostics;
         assert_eq!(
             warnings
                 .iter()
@@ -228,7 +228,7 @@ fn a_register_that_is_read_as_a_symbol_is_pointed_out() {
         (ARM, "s1: b s1", 0),
     ];
     for (architecture, source, warnings) in cases {
-        let diagnostics = read(architecture, source).unwrap().diagnostics;
+        let diagnostics = read(source, architecture).unwrap().diagnostics;
         assert_eq!(diagnostics.len(), warnings, "{source}");
     }
 }

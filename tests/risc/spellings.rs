@@ -1,7 +1,5 @@
 //! Statements become the words that assemblers make of them, and words read back as themselves.
 
-use std::process::Command;
-
 use cyclecast::ir::{Architecture, Error};
 use fastrand::Rng;
 
@@ -28,7 +26,7 @@ fn hexadecimal(words: impl Iterator<Item = u32>) -> String {
 
 fn assemble(architecture: Architecture, statement: &str) -> Result<String, Error> {
     let source = format!("{statement}\n1:\n");
-    let program = read(architecture, &source)?;
+    let program = read(&source, architecture)?;
     Ok(hexadecimal(
         program.instructions.iter().map(|it| it.encoding),
     ))
@@ -83,12 +81,7 @@ fn the_samples_are_what_the_assemblers_say() {
             &format!("{command} a.s -o a.o"),
             "llvm-objcopy-22 -O binary -j .text a.o a.bin",
         ] {
-            let (program, arguments) = command.split_once(' ').unwrap();
-            common::output(
-                Command::new(program)
-                    .args(arguments.split(' '))
-                    .current_dir(&folder),
-            );
+            common::output(common::command(command).current_dir(&folder));
         }
         let bytes = std::fs::read(folder.path().join("a.bin")).unwrap();
         let words = bytes.as_chunks().0.iter().copied().map(u32::from_le_bytes);
@@ -114,7 +107,7 @@ fn every_opcode_is_printed_and_read_back() {
             let Some(text) = disassemble(architecture, word) else {
                 continue;
             };
-            let again = read(architecture, &text)
+            let again = read(&text, architecture)
                 .map(|it| disassemble(architecture, it.instructions[0].encoding));
             if !matches!(&again, Ok(Some(again)) if *again == text) {
                 faults.push(format!("{name} {word:08x} {text}: {again:?}"));
@@ -139,7 +132,7 @@ fn compressed_instructions_are_their_long_twins() {
     ];
     for (short, long) in cases {
         let [short, long] = [short, long].map(|it| {
-            read(Architecture::RiscV64, it)
+            read(it, Architecture::RiscV64)
                 .unwrap()
                 .instructions
                 .remove(0)
@@ -165,7 +158,7 @@ fn li_forms_any_constant() {
     let others = (0..2000).map(|_| random.i64(..) >> random.u32(..64) << random.u32(..40));
     for constant in edges.into_iter().chain(others) {
         let source = format!("li a0, {constant}");
-        let steps = read(Architecture::RiscV64, &source).unwrap().instructions;
+        let steps = read(&source, Architecture::RiscV64).unwrap().instructions;
         let formed = steps.iter().fold(0, |value: i64, step| {
             let word = i64::from(step.encoding as i32);
             match (word & 0x7f, word >> 12 & 7) {

@@ -10,7 +10,11 @@ mod search;
 mod text;
 
 use cyclecast::api::Schedule;
+use cyclecast::ir::Severity;
 use cyclecast::options::{Analysis, Effort, Options};
+
+/// What some cases provoke on purpose.
+const EXPECTED: [&str; 2] = ["seems to lead out of the code", "has no numbers"];
 
 fn fast(target: &str) -> Options {
     Options {
@@ -33,13 +37,17 @@ fn renaming(target: &str) -> Options {
     }
 }
 
-/// The schedule, which its own checker must have passed.
+/// The schedule, with no unexpected warning, since a warning is how its checker refuses an order.
 fn schedule(source: &str, options: &Options) -> Schedule {
     let result =
         common::analyze(source, options).unwrap_or_else(|error| panic!("{error}\n{source}"));
-    let is_refusal = |message: &str| message.contains("failed its check");
-    let refusal = result.diagnostics.iter().find(|it| is_refusal(&it.message));
-    assert_eq!(refusal, None, "{source}");
+    for said in &result.diagnostics {
+        let is_expected = EXPECTED.iter().any(|words| said.message.contains(words));
+        assert!(
+            said.severity == Severity::Note || is_expected,
+            "{said:?}\n{source}"
+        );
+    }
     result.schedule.expect("it was asked for")
 }
 

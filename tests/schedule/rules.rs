@@ -2,17 +2,11 @@
 
 use cyclecast::options::Options;
 
+use crate::common::lines;
 use crate::{best, renaming, scheduled};
 
 /// It gains from starting first.
 const CHAIN: &str = "ldr x5, [x6]; mul x5, x5, x5; mul x5, x5, x5";
-
-fn lines(statements: &str) -> String {
-    statements
-        .split("; ")
-        .map(|statement| format!("{statement}\n"))
-        .collect()
-}
 
 /// Whether a load with a long chain behind it passes `obstacle`, which waits for a multiplication.
 fn load_passes(obstacle: &str, load: &str, options: &Options) -> bool {
@@ -100,10 +94,14 @@ fn an_unwind_directive_stays_behind_its_instruction() {
 
 #[test]
 fn a_label_stays_with_the_auipc_that_it_names() {
-    let source = "f:; .Lhigh:; auipc a0, %pcrel_hi(x); ld a1, 0(a1); mul a1, a1, a1; mul a1, a1, a1; \
-        addi a0, a0, %pcrel_lo(.Lhigh); ret";
-    let answer = scheduled(&lines(source), &best("sifive-u74"));
-    assert!(answer.contains(".Lhigh:\nauipc"), "{answer}");
+    let stays = |high: &str, low: &str| {
+        let source = format!(
+            "f:; .Lhigh:; {high}; addi a0, a0, {low}; ld a1, 0(a1); mul a1, a1, a1; mul a1, a1, a1; ret"
+        );
+        scheduled(&lines(&source), &best("sifive-u74")).contains(&format!(".Lhigh:\n{high}"))
+    };
+    assert!(stays("auipc a0, %pcrel_hi(x)", "%pcrel_lo(.Lhigh)"));
+    assert!(!stays("lui a0, %hi(x)", "%lo(x)"));
 }
 
 #[test]
@@ -201,18 +199,25 @@ fn the_values_of_one_register_can_change_places() {
 
 #[test]
 fn a_thread_local_sequence_stays_whole() {
-    let sequence = "leaq x@tlsld(%rip), %rdi; call __tls_get_addr@PLT";
-    let source = format!("imulq %rbx, %rbx; imulq %rbx, %rbx; {sequence}");
-    assert!(scheduled(&lines(&source), &best("bonnell")).ends_with(&lines(sequence)));
+    let stays = |sequence: &str| {
+        let source = format!("mulsd %xmm0, %xmm0; mulsd %xmm0, %xmm0; {sequence}");
+        scheduled(&lines(&source), &best("bonnell")).ends_with(&lines(sequence))
+    };
+    assert!(stays("leaq x@tlsld(%rip), %rdi; call __tls_get_addr@PLT"));
+    assert!(!stays("leaq x(%rip), %rdi; call g@PLT"));
 }
 
 #[test]
 fn vector_work_stays_under_its_vector_state() {
-    let source = lines(
-        "vsetvli zero, a0, e32, m1, ta, ma; vmul.vv v1, v1, v1; vmul.vv v1, v1, v1; \
-        vsetvli zero, a1, e8, m1, ta, ma; vmul.vv v2, v2, v2; vmul.vv v2, v2, v2",
-    );
-    assert_eq!(scheduled(&source, &best("sifive-x280")), source);
+    let stays = |between: &str| {
+        let source = lines(&format!(
+            "vsetvli zero, a0, e32, m1, ta, ma; vmul.vv v1, v1, v1; vmul.vv v1, v1, v1; \
+            {between}; vmul.vv v2, v2, v2; vmul.vv v2, v2, v2"
+        ));
+        scheduled(&source, &best("sifive-x280")) == source
+    };
+    assert!(stays("vsetvli zero, a1, e8, m1, ta, ma"));
+    assert!(!stays("addi a1, a1, 1"));
 }
 
 #[test]
@@ -251,6 +256,7 @@ fn the_halves_of_an_aes_round_stay_together_in_order() {
     let round = |at: u32| format!("aese v{at}.16b, v9.16b; aesmc v{at}.16b, v{at}.16b");
     let source = lines(&[round(0), round(0), round(1), round(1)].join("; "));
     let answer = scheduled(&source, &best("cortex-a55"));
+    assert_ne!(answer, source);
     for at in [0, 1] {
         assert_eq!(answer.matches(&lines(&round(at))).count(), 2, "{answer}");
     }

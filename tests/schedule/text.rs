@@ -65,3 +65,14 @@ fn a_function_is_left_out_if_the_cpu_cannot_run_its_cold_part() {
     let blocks = schedule(source, &fast("sandybridge")).blocks;
     assert_eq!(Vec::from_iter(blocks.iter().map(|it| it.first_line)), [4]);
 }
+
+#[test]
+fn a_prefix_stays_with_its_instruction() {
+    let product = "mulsd %xmm0, %xmm0\n";
+    let block = |load: &str| format!("{product}{product}{load}addq %rcx, %rdx\n");
+    let apart = block("ds\nmovq (%rsi), %rcx\n");
+    assert_eq!(scheduled(&apart, &fast("atom")), apart);
+    let load = "ds; movq (%rsi), %rcx\n";
+    let answer = scheduled(&block(load), &fast("atom"));
+    assert!(answer.contains(&format!("{load}{product}")), "{answer}");
+}

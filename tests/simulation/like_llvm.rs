@@ -1,7 +1,6 @@
 //! `model=llvm` against llvm-mca, which is the only check for the cores that we cannot measure.
 
 use std::collections::BTreeSet;
-use std::process::Command;
 
 use cyclecast::ir::Architecture;
 use cyclecast::machine::{Target, targets};
@@ -28,8 +27,12 @@ fn nine_loops_in_ten_are_within_five_percent() {
         let (loops, ours): (Vec<String>, Vec<f64>) = samples(target.cpu.architecture)
             .into_iter()
             .filter_map(|source| {
-                // A CPU that lacks an extension refuses the loop.
-                let result = common::analyze(&source, &options).ok()?;
+                let result = match common::analyze(&source, &options) {
+                    Ok(result) => result,
+                    // A CPU that lacks an extension refuses the loop.
+                    Err(error) if error.to_string().contains(" lacks") => return None,
+                    Err(error) => panic!("{name}: {error}\n{source}"),
+                };
                 // llvm-mca refuses a loop for which the model lacks a row.
                 let mut said = result.diagnostics.iter().map(|it| &it.message);
                 let is_timed = !said.any(|it| it.contains("lacks") || it.contains("a guess"));
@@ -37,7 +40,7 @@ fn nine_loops_in_ten_are_within_five_percent() {
             })
             .unzip();
         assert!(loops.len() >= 10, "{name} runs only {} loops", loops.len());
-        let theirs = llvm_mca(target, &loops);
+        let theirs = llvm_mca(name, &loops);
         let pairs = ours.iter().zip(&theirs);
         let close = pairs.filter(|&(ours, theirs)| (ours - theirs).abs() <= 0.05 * theirs + 0.005);
         let close = close.count();
@@ -63,38 +66,13 @@ fn samples(architecture: Architecture) -> Vec<String> {
 }
 
 /// Its cycles per iteration for each loop: the slope from 100 to 200 iterations.
-fn llvm_mca(target: &Target, loops: &[String]) -> Vec<f64> {
-    let (triple, comment) = match target.cpu.architecture {
-        Architecture::X86_64 => ("x86_64", "#"),
-        Architecture::AArch64 => ("aarch64", "//"),
-        Architecture::RiscV64 => ("riscv64", "#"),
-    };
-    let mut text = String::new();
-    for source in loops {
+fn llvm_mca(cpu: &str, loops: &[String]) -> Vec<f64> {
+    let bodies = Vec::from_iter(loops.iter().map(|source| {
         let statements = source.lines().filter(|line| !line.ends_with(':'));
-        let body = statements.collect::<Vec<_>>().join("\n");
-        text += &format!("{comment} LLVM-MCA-BEGIN\n{body}\n{comment} LLVM-MCA-END\n");
-    }
-    let file = tempfile::NamedTempFile::new().unwrap();
-    std::fs::write(&file, text).unwrap();
-    let totals = |iterations: u32| -> Vec<f64> {
-        let report = common::output(
-            Command::new("llvm-mca-22")
-                .args([
-                    format!("-mtriple={triple}"),
-                    format!("-mcpu={}", target.name),
-                ])
-                .arg(format!("-iterations={iterations}"))
-                .args(["-all-views=0", "-summary-view"])
-                .arg(file.path()),
-        );
-        let totals = report
-            .lines()
-            .filter_map(|it| it.strip_prefix("Total Cycles:"));
-        totals.map(|total| total.trim().parse().unwrap()).collect()
-    };
-    let (short, long) = (totals(100), totals(200));
-    assert_eq!(long.len(), loops.len());
+        Vec::from_iter(statements).join("\n")
+    }));
+    let [short, long] =
+        [100, 200].map(|iterations| common::llvm_mca::total_cycles(cpu, &bodies, iterations));
     let pairs = long.iter().zip(short);
     pairs.map(|(long, short)| (long - short) / 100.0).collect()
 }

@@ -24,5 +24,5 @@ fn regions(source: &str, options: &Options) -> Vec<Region> {
 
 /// The first region of a source whose statements may be parted by `;`.
 fn region(source: &str, options: &Options) -> Region {
-    regions(&source.replace("; ", "\n"), options).remove(0)
+    regions(&common::lines(source), options).remove(0)
 }

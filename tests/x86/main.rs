@@ -1,11 +1,12 @@
 //! x86-64 as people write it. The tests against LLVM, GNU binutils and the CPU itself are in `xtask`.
 
-use cyclecast::ir::{Architecture, Instruction, Result, Span, Stop, Traits};
-use cyclecast::options::Options;
+#[path = "../common/mod.rs"]
+mod common;
+
+use cyclecast::ir::{Architecture, Instruction, Result, Span, Traits};
 
 fn read(source: &str) -> Result<Vec<Instruction>> {
-    let (options, stop) = (Options::default(), Stop::default());
-    let program = cyclecast::input::read(source.as_bytes(), Architecture::X86_64, &options, &stop)?;
+    let program = common::read(source, Architecture::X86_64)?;
     let without_place = |instruction: Instruction| Instruction {
         line: 0,
         text: Span::default(),
