@@ -8,7 +8,7 @@ use foldhash::HashMap;
 use super::callgrind;
 use crate::flow::{BlockId, Flow, FunctionId, LoopId, Way};
 use crate::input::{demangle, without_parameters};
-use crate::ir::{Annotation, Definition, Diagnostic, Error, Program, Result};
+use crate::ir::{ALIKE, Annotation, Definition, Diagnostic, Error, Program, Result, nearest};
 use crate::options::Options;
 
 /// The largest trip count or call count that may be given.
@@ -188,15 +188,10 @@ impl Places {
     }
 
     fn unknown(&self, place: &str) -> String {
-        let short = |name: &&String| name.len().max(place.len()) <= 200;
-        let names = self.names.keys().filter(short);
-        let nearest = names
-            .map(|name| (strsim::levenshtein(name, place), name))
-            .min();
-        let near = nearest.filter(|&(distance, _)| distance <= 1 + place.len() / 3);
-        let hint = near.map_or_else(String::new, |(_, name)| {
-            format!("; the nearest is `{name}`")
-        });
+        let near = nearest(place, self.names.keys(), ALIKE, 1);
+        let hint = near
+            .first()
+            .map_or_else(String::new, |name| format!("; the nearest is `{name}`"));
         format!("no function or label is named `{place}`{hint}")
     }
 }

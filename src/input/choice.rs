@@ -4,7 +4,7 @@ use std::sync::{Mutex, MutexGuard};
 
 use super::demangle::{demangle, hot_part, without_parameters};
 use super::words::unversioned;
-use crate::ir::{Error, Result};
+use crate::ir::{Error, Result, nearest};
 
 /// How many names an error looks through for the nearest.
 const REMEMBERED: usize = 20_000;
@@ -106,17 +106,13 @@ impl<'a> Choice<'a> {
     fn not_found(self) -> Error {
         let others = &self.seen().others;
         let wanted = super::words::head(self.name, 200);
-        let mut near: Vec<_> = (others.iter())
-            .map(|symbol| super::words::excerpt(without_parameters(&demangle(symbol))))
-            .map(|name| (strsim::jaro_winkler(wanted, &name), format!("`{name}`")))
-            .collect();
-        near.sort_by(|a, b| b.0.total_cmp(&a.0));
-        let near: Vec<_> = near.into_iter().take(3).map(|(_, name)| name).collect();
+        let plain = |symbol: &String| super::words::excerpt(without_parameters(&demangle(symbol)));
+        let near = nearest(wanted, others.iter().map(plain), 0.0, 3);
         Error::Request(match near.is_empty() {
             true => format!("there is no function `{wanted}`: the input names none"),
             false => format!(
-                "there is no function `{wanted}`; the nearest are {}",
-                near.join(", ")
+                "there is no function `{wanted}`; the nearest are `{}`",
+                near.join("`, `")
             ),
         })
     }

@@ -2,6 +2,7 @@
 
 mod error;
 mod instruction;
+mod nearest;
 mod parallel;
 mod program;
 mod register;
@@ -10,6 +11,7 @@ mod stop;
 
 pub use error::*;
 pub use instruction::*;
+pub use nearest::{ALIKE, nearest};
 pub use program::*;
 pub use register::*;
 pub use semantics::*;

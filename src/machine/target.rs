@@ -5,7 +5,7 @@ use std::sync::{LazyLock, OnceLock};
 use rustc_hash::FxHashMap;
 
 use super::{Accuracy, Corrections, Machine};
-use crate::ir::{Error, Result};
+use crate::ir::{ALIKE, Error, Result, nearest};
 use crate::options::Model;
 use crate::tables::{Cpu, cpus};
 
@@ -118,22 +118,10 @@ const TESTED: &str = "a test reads the built-in corrections for every target";
 
 fn unknown(name: &str) -> Error {
     let name: String = name.chars().take(40).collect();
-    let lower = name.to_lowercase();
     let known = targets().iter().map(|target| target.name);
-    let mut near: Vec<(f64, &str)> = known
-        .chain(spellings().flatten())
-        .map(|known| {
-            let is_part = lower.len() > 1 && (known.contains(&lower) || lower.starts_with(known));
-            let likeness = strsim::normalized_damerau_levenshtein(&lower, known);
-            (likeness + if is_part { 0.5 } else { 0.0 }, known)
-        })
-        .filter(|&(likeness, _)| likeness >= 0.5)
-        .collect();
-    near.sort_by(|a, b| b.0.total_cmp(&a.0).then(a.1.cmp(b.1)));
-    near.dedup();
-    let names: Vec<&str> = near.iter().take(4).map(|&(_, name)| name).collect();
+    let names = nearest(&name, known.chain(spellings().flatten()), ALIKE, 4);
     let hint = match names[..] {
-        _ if lower == "native" => {
+        _ if name.eq_ignore_ascii_case("native") => {
             "name the CPU, as `gcc -march=native -Q --help=target` does".into()
         }
         [] => "`cyclecast targets` or `/v1/targets` lists the known ones".to_owned(),

@@ -9,6 +9,7 @@ use serde::de::{self, DeserializeSeed, Deserializer, IntoDeserializer, MapAccess
 use serde::{Deserialize, forward_to_deserialize_any};
 
 use super::Problem;
+use crate::ir::nearest;
 use crate::options::Options;
 use crate::render::Format;
 
@@ -183,11 +184,10 @@ impl Visitor<'_> for Name {
         let known = self.0.into_iter().flatten().copied();
         known.clone().find(|&each| each == name).ok_or_else(|| {
             let name = &name[..name.floor_char_boundary(64)];
-            let likeness = |each: &&str| match name {
-                "cpu" | "mcpu" | "march" => usize::from(*each == "targets"),
-                _ => (1000.0 * strsim::normalized_damerau_levenshtein(name, each)) as usize,
+            let nearest = match name {
+                "cpu" | "mcpu" | "march" => "targets",
+                _ => nearest(name, known, 0.0, 1).pop().unwrap_or_default(),
             };
-            let nearest = known.max_by_key(likeness).unwrap_or_default();
             E::custom(format_args!(
                 "unknown option `{name}`; the nearest is `{nearest}`"
             ))

@@ -265,3 +265,18 @@ fn resolvers_versions_and_stripped_names_are_explained() {
     assert_eq!(picked("plain@@LIB_1.0").unwrap().diagnostics, []);
     assert!(picked("one").unwrap_err().to_string().contains("stripped"));
 }
+
+#[test]
+#[ignore = "needs the GNU assembler for x86-64"]
+fn an_object_whose_disassembly_swells_is_refused() {
+    let (folder, name) = (tempfile::tempdir().unwrap(), "f".repeat(60_000));
+    let read = |calls: usize| {
+        let source = format!("{name}:\n1: ret\nmain:\n.rept {calls}\ncall 1b\n.endr\nret\n");
+        std::fs::write(folder.path().join("a.s"), source).unwrap();
+        run("x86_64-linux-gnu-as a.s -o a.o", folder.path());
+        read_file(&folder.path().join("a.o"), X86_64, None)
+    };
+    assert_eq!(read(10).unwrap().instructions.len(), 12);
+    let refusal = read(10_000).unwrap_err().to_string();
+    assert!(refusal.contains("bytes of disassembly"), "{refusal}");
+}

@@ -1,5 +1,7 @@
-//! The one task that changes the database. It commits whatever is waiting as one transaction, keeps
-//! the size under its bound, and brings a failed database back.
+//! The one task that changes the database. It commits whatever is waiting as one transaction.
+
+mod room;
+mod upkeep;
 
 use std::sync::Arc;
 use std::sync::atomic::Ordering::SeqCst;
@@ -9,10 +11,9 @@ use futures_util::FutureExt;
 use tokio::sync::{mpsc, oneshot};
 use tokio::time::{Instant, MissedTickBehavior, timeout_at};
 
-use super::connection::{Connection, KEYS_AT_ONCE};
+use super::connection::Connection;
 use super::database::{Database, Fault};
-use super::filter::Filter;
-use super::row::{Key, Packed, Row};
+use super::row::{Key, Row};
 use super::{Shared, in_time, lock};
 use crate::service::config::Limits;
 
@@ -24,8 +25,6 @@ const MAX_GROUP: usize = 8 << 20;
 const LONGEST_WAIT: Duration = Duration::from_millis(25);
 /// Commits wait while so much is evicted.
 const MAX_STRIDE: usize = 1 << 20;
-/// A trial write is large enough to fail on a disk that is nearly full.
-const TRIAL_BYTES: usize = 128 << 10;
 
 pub struct Put {
     pub rows: Vec<Row>,
@@ -166,11 +165,7 @@ impl Writer {
         };
         // At worst each row leaves as much of a page empty as it fills.
         let bytes: usize = rows.iter().map(|row| 2 * row.footprint()).sum();
-        // Replicas do not see each other's additions, so each measures well before it must.
-        let is_due = self.added > self.stride;
-        if is_due || self.measured + self.added + bytes > self.bound {
-            self.make_room(&mut connection, bytes).await?;
-        }
+        self.make_room(&mut connection, bytes).await?;
         if !rows.is_empty() {
             let keys = || rows.iter().flat_map(|row| row.members().chain([row.key]));
             self.add_to_filter(keys());
@@ -180,41 +175,6 @@ impl Writer {
         self.added += bytes;
         self.connection = Some(connection);
         Ok(Some(()))
-    }
-
-    async fn make_room(&mut self, connection: &mut Connection, bytes: usize) -> Result<(), Fault> {
-        self.measure(connection).await?;
-        if self.measured + bytes <= self.bound - self.stride {
-            return Ok(());
-        }
-        self.note_use(connection).await?;
-        let goal = (self.bound - 2 * self.stride).saturating_sub(bytes);
-        while self.measured > goal {
-            let mut excess = self.measured - goal;
-            while excess > 0 {
-                let mut keys = Vec::new();
-                for (key, size) in in_time(connection.oldest()).await? {
-                    if excess > 0 {
-                        keys.push(key);
-                        excess = excess.saturating_sub(size);
-                    }
-                }
-                if keys.is_empty() {
-                    return self.measure(connection).await;
-                }
-                let results = in_time(connection.evict(&keys)).await;
-                let results = self.forget(results)?;
-                self.shared.metrics.evictions.inc_by(results.len() as u64);
-            }
-            self.measure(connection).await?;
-        }
-        Ok(())
-    }
-
-    async fn measure(&mut self, connection: &mut Connection) -> Result<(), Fault> {
-        (self.measured, self.added) = (in_time(connection.size()).await?, 0);
-        self.shared.metrics.database_bytes.set(self.measured as i64);
-        Ok(())
     }
 
     /// Takes results that have left their rows out of memory too.
@@ -228,12 +188,6 @@ impl Writer {
             Err(_) => self.shared.recent.retain(|_, recent| recent.row.is_none()),
         }
         results
-    }
-
-    async fn note_use(&mut self, connection: &mut Connection) -> Result<(), Fault> {
-        let mut uses = Vec::from_iter(std::mem::take(&mut *lock(&self.shared.used)));
-        uses.sort_unstable();
-        in_time(connection.touch(&uses)).await
     }
 
     async fn delete(&mut self, key: Key) -> Result<Option<bool>, Fault> {
@@ -250,82 +204,9 @@ impl Writer {
         Ok(Some(was_recent || was_stored))
     }
 
-    async fn upkeep(&mut self) -> Result<Option<()>, Fault> {
-        let shared = self.shared.clone();
-        if shared.database.is_lost() {
-            // Nothing that was in the old file is stored any more, and its faults are gone with it.
-            shared.recent.clear();
-            lock(&shared.filter).is_complete = false;
-            self.listed = None;
-            *lock(&shared.fault) = None;
-            self.is_prepared = false;
-            self.disconnect().await;
-            shared.fail(Fault::Unavailable("its file was removed".into()));
-        }
-        let Some(mut connection) = self.healthy_connection() else {
-            return self.revive().await;
-        };
-        self.note_use(&mut connection).await?;
-        match shared.database {
-            Database::Sqlite(_) => {
-                self.fill_filter(&mut connection).await?;
-                self.measure(&mut connection).await?;
-            }
-            Database::Postgres { .. } => in_time(connection.ping()).await?,
-        }
-        self.connection = Some(connection);
-        Ok(None)
-    }
-
     fn add_to_filter(&self, keys: impl Iterator<Item = Key>) {
         let mut filter = lock(&self.shared.filter);
         keys.for_each(|key| filter.add(key));
-    }
-
-    /// A little at a time, so that no commit waits long.
-    async fn fill_filter(&mut self, connection: &mut Connection) -> Result<(), Fault> {
-        let last = match self.listed {
-            Some(last) if !lock(&self.shared.filter).is_worn() => last,
-            _ => {
-                // A result takes 100 bytes or more, so each has a byte here.
-                let filter = Filter::new((self.measured / 100).min(self.max_filter));
-                *lock(&self.shared.filter) = filter;
-                *self.listed.insert(Key::default())
-            }
-        };
-        if lock(&self.shared.filter).is_complete {
-            return Ok(());
-        }
-        let keys = in_time(connection.keys_after(last)).await?;
-        self.add_to_filter(keys.iter().copied());
-        match keys.get(KEYS_AT_ONCE - 1) {
-            Some(&last) => self.listed = Some(last),
-            None => lock(&self.shared.filter).is_complete = true,
-        }
-        Ok(())
-    }
-
-    async fn revive(&mut self) -> Result<Option<()>, Fault> {
-        lock(&self.shared.used).clear();
-        let is_unusable = matches!(*lock(&self.shared.fault), Some(Fault::Unusable(_)));
-        if is_unusable && self.is_prepared && matches!(self.shared.database, Database::Sqlite(_)) {
-            return Ok(None);
-        }
-        self.connect().await?;
-        let mut connection = self.connection.take().expect("it has just connected");
-        let trial = Row {
-            key: Key::default(),
-            owner: Arc::default(),
-            packed: Packed {
-                encoding: 0,
-                body: vec![0; TRIAL_BYTES.min(self.bound / 16)].into(),
-            },
-        };
-        in_time(connection.insert(&[&trial])).await?;
-        in_time(connection.evict(&[trial.key])).await?;
-        self.connection = Some(connection);
-        self.shared.recover();
-        Ok(None)
     }
 
     async fn close(&mut self) {
