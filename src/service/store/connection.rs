@@ -8,12 +8,14 @@ use sqlx::{Any, AnyConnection, AssertSqlSafe, Connection as _, Executor, Row as 
 
 use super::bundle;
 use super::database::Fault;
-use super::row::{BUNDLE, Key, MEMBER_BYTES, Packed, ROW_BYTES, Row};
+use super::row::{BUNDLE, Key, Packed, ROW_BYTES, Row};
 
 /// Statements take a power of two of rows up to this, so that few are ever prepared.
 const MAX_ROWS: usize = 256;
 /// So many take some milliseconds to list.
 pub const KEYS_AT_ONCE: usize = 4096;
+/// What a member of a bundle takes there, with its entry in the index.
+const POSTGRES_MEMBER_BYTES: i64 = 150;
 
 const ROW: &str = "key, owner, encoding, body, checksum";
 
@@ -129,7 +131,7 @@ impl Connection {
                  + (SELECT count(*) FROM members) * $2 FROM results",
             )
             .bind(ROW_BYTES as i64)
-            .bind(MEMBER_BYTES as i64),
+            .bind(POSTGRES_MEMBER_BYTES),
         };
         let size: i64 = query.fetch_one(&mut self.sql).await?;
         Ok(size as usize)

@@ -13,6 +13,9 @@ use super::sqlite;
 /// How long to wait for a server that does not answer.
 pub const CONNECT_TIMEOUT: Duration = Duration::from_secs(2);
 
+/// Rows are always found by their keys. A plan that was made while a table was small would go on reading all of it.
+const POSTGRES_SETTINGS: &str = "SET enable_seqscan = off; SET enable_hashjoin = off; SET enable_mergejoin = off; SET jit = off";
+
 /// Where the results are.
 pub enum Database {
     Sqlite(sqlite::File),
@@ -88,9 +91,12 @@ impl Database {
         let connecting = tokio::time::timeout(CONNECT_TIMEOUT, AnyConnection::connect(&url));
         let mut sql = connecting.await??;
         let is_sqlite = matches!(self, Self::Sqlite(_));
-        if is_sqlite {
-            sql.execute(sqlite::SETTINGS).await?;
-        }
+        let settings = if is_sqlite {
+            sqlite::SETTINGS
+        } else {
+            POSTGRES_SETTINGS
+        };
+        sql.execute(settings).await?;
         Ok(Connection { sql, is_sqlite })
     }
 }

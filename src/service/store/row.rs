@@ -18,7 +18,7 @@ pub const BUNDLE: i64 = 3;
 const MAX_PLAIN: usize = 32 << 10;
 /// The bytes that a row takes beside its body, and a member of a bundle in its table.
 pub const ROW_BYTES: usize = 160;
-pub const MEMBER_BYTES: usize = 60;
+const MEMBER_BYTES: usize = 60;
 
 /// Names one owner's copy of a result. It is short, as every commit rewrites pages of its index.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
