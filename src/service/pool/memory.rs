@@ -39,6 +39,8 @@ pub struct Reservation {
 
 impl Memory {
     pub fn new(limits: &Limits) -> Self {
+        // Its file is opened now, while descriptors are sure to be free.
+        resident();
         let budget = (limits.max_memory - limits.cache_memory()).saturating_sub(OVERHEAD);
         Self {
             ceiling: limits.max_memory - limits.max_memory / 6,
