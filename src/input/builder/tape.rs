@@ -24,7 +24,7 @@ impl Tape {
     }
 
     pub fn push(&mut self, instruction: Instruction) {
-        if self.ahead == self.slots.len() && self.length == self.ahead {
+        if self.length == self.slots.len() {
             self.slots.push(instruction);
             self.ahead += 1;
         } else {

@@ -17,14 +17,14 @@ const FULL: usize = 32 << 10;
 /// The rows that hold these results of a batch.
 pub fn rows(owner: &Arc<str>, results: Vec<(Key, Packed)>) -> Vec<Row> {
     let row = |(key, packed)| Row::new(key, owner.clone(), packed);
-    let (mut rows, mut keys, mut lines) = (Vec::new(), Vec::new(), Vec::new());
+    let (mut rows, mut keys) = (Vec::new(), Vec::new());
+    let mut lines = Vec::with_capacity(2 * FULL);
     for (key, packed) in results {
         let Some(json) = packed.plain() else {
             rows.push(row((key, packed)));
             continue;
         };
         keys.push(key.0);
-        lines.reserve((2 * FULL).saturating_sub(lines.len()));
         lines.extend_from_slice(json);
         lines.push(b'\n');
         if lines.len() >= FULL {

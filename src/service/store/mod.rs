@@ -242,11 +242,8 @@ impl Shared {
         }
     }
 
-    /// These are stored now, so any copies from a time without the database must go.
-    fn forget_unstored(&self, keys: impl Iterator<Item = Key>) {
-        if self.metrics.database_errors.get() > 0 {
-            keys.for_each(|key| drop(self.recent.remove(&key)));
-        }
+    fn drop_copies(&self, keys: impl Iterator<Item = Key>) {
+        keys.for_each(|key| drop(self.recent.remove(&key)));
     }
 
     fn remember(&self, key: Key, packed: Packed, row: Key) {

@@ -118,10 +118,9 @@ impl Writer {
                     return reply.send(()).unwrap_or_default();
                 }
                 None => {
-                    let listed = self.listed;
                     let outcome = self.upkeep().boxed().await;
                     self.settle(outcome);
-                    if self.listed > listed.max(Some(Key::default())) {
+                    if self.is_filling() {
                         ticks.reset_after(FILLING_INTERVAL);
                     }
                 }
@@ -170,7 +169,8 @@ impl Writer {
             let keys = || rows.iter().flat_map(|row| row.members().chain([row.key]));
             self.add_to_filter(keys());
             in_time(connection.insert(rows)).await?;
-            self.shared.forget_unstored(keys());
+            // Any that are in memory date from a time without the database.
+            self.shared.drop_copies(keys());
         }
         self.added += bytes;
         self.connection = Some(connection);
@@ -181,9 +181,7 @@ impl Writer {
     fn forget(&self, results: Result<Vec<Key>, Fault>) -> Result<Vec<Key>, Fault> {
         self.shared.deletions.fetch_add(1, SeqCst);
         match &results {
-            Ok(keys) => keys
-                .iter()
-                .for_each(|key| drop(self.shared.recent.remove(key))),
+            Ok(keys) => self.shared.drop_copies(keys.iter().copied()),
             // The commit may have gone through all the same.
             Err(_) => self.shared.recent.retain(|_, recent| recent.row.is_none()),
         }

@@ -38,6 +38,11 @@ impl Writer {
         Ok(None)
     }
 
+    pub(super) fn is_filling(&self) -> bool {
+        let is_complete = lock(&self.shared.filter).is_complete;
+        self.listed.is_some() && !is_complete && !self.shared.is_failing()
+    }
+
     /// A little at a time, so that no commit waits long.
     async fn fill_filter(&mut self, connection: &mut Connection) -> Result<(), Fault> {
         let last = match self.listed {
