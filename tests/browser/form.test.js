@@ -8,6 +8,7 @@ import { copyFileSync, utimesSync } from "node:fs";
 import { test } from "node:test";
 import {
   answered,
+  binary,
   chromiumOnly,
   copied,
   example,
@@ -228,4 +229,48 @@ test("the reference's form compares two files", async (t) => {
     route.getByText("Execute").click(),
   ]);
   assert.equal((await response.json()).verdict, "pass", await response.text());
+});
+
+test("kept code is compared with what follows, by its source lines", async (t) => {
+  const page = await playground(t, server);
+  const hash = (step) =>
+    `long hash(long *v, long n) {\n  long h = 0;\n  for (long i = 0; i < n; i++)\n    h = ${step};\n  return h;\n}`;
+  await analyze(page, hash("h * h + v[i]"));
+  await page.locator("#keep").click();
+  assert.ok(await page.locator("#stale").isVisible());
+  await analyze(page, hash("h * h * h * h + v[i]"));
+  assert.equal(await textOf(page, ".gate strong"), "fail");
+  assert.match(await textOf(page, ".verdict h3"), /^Beforeline [34]$/);
+  const command = await copied(page, "#copy-curl");
+  const settings = { encoding: "utf8", env: { ...process.env, no_proxy: "*" }, stdio: "pipe" };
+  assert.match(execFileSync("sh", ["-c", command], settings), /^FAIL/);
+  await page.getByLabel("Remove Compared with the kept code").click();
+  await answered(page, () => page.locator("#analyze").click());
+  await page.locator("#view-timeline").waitFor();
+});
+
+test("a profile goes with its file, and shows where the time goes", async (t) => {
+  const page = await playground(t, server);
+  const [program, profile] = [file("bench", ""), file("bench.profile", "")];
+  const source = "volatile long x = 3; int main(void) { for (int i = 0; i < 100000; i++) x *= x; }";
+  execFileSync("cc", ["-O2", "-o", program, file("bench.c", source)]);
+  execFileSync(binary, ["record", "--output", profile, "--", program], { stdio: "pipe" });
+  await answered(page, () => page.locator("#file").setInputFiles(program));
+  await page.locator("#profile").setInputFiles(profile);
+  await answered(page, () => page.locator("#analyze").click());
+  const rows = await textsOf(page, "[aria-label=Run] tbody td:first-child");
+  assert.match(
+    rows.join(),
+    /^The run on znver3,The run on skylake,main on znver3,Its loop on lines/,
+  );
+  await page.locator("#source").fill(MINE);
+  assert.equal(await textOf(page, "#attached"), "");
+});
+
+test("a large library gets the details of its costliest functions", async (t) => {
+  const page = await playground(t, server);
+  const library = execFileSync("cc", ["-print-file-name=libc.so.6"], { encoding: "utf8" }).trim();
+  await answered(page, () => page.locator("#file").setInputFiles(library));
+  await page.locator("#view-timeline").waitFor();
+  await page.getByText(/only the costliest \d+ of \d+ functions/).waitFor();
 });

@@ -12,7 +12,7 @@ import { fileURLToPath, pathToFileURL } from "node:url";
 import { chromium, firefox } from "playwright-core";
 
 const inRepository = (path) => fileURLToPath(new URL(`../../${path}`, import.meta.url));
-const binary = process.env.CYCLECAST ?? inRepository("target/release/cyclecast");
+export const binary = process.env.CYCLECAST ?? inRepository("target/release/cyclecast");
 const scratch = mkdtempSync(join(tmpdir(), "cyclecast-"));
 const servers = [];
 let browser;
@@ -121,7 +121,7 @@ export async function switchTo(page, cpu) {
 
 /** Does something in the playground that sends a request, and waits until its answer is shown. */
 export async function answered(page, action) {
-  await Promise.all([page.waitForResponse(/v1\/analyze/), action()]);
+  await Promise.all([page.waitForResponse(/v1\/(analyze|compare)/), action()]);
   await page.locator("#answer:not([aria-busy])").waitFor({ state: "attached" });
 }
 

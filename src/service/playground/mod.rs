@@ -17,6 +17,7 @@ static ASSETS: LazyLock<Assets> = LazyLock::new(|| {
         include_str!("scripts/editor.js"),
         include_str!("scripts/cpus.js"),
         include_str!("scripts/client.js"),
+        include_str!("scripts/attachments.js"),
         include_str!("scripts/form.js"),
         include_str!("scripts/page.js"),
         include_str!("scripts/start.js"),

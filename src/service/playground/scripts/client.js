@@ -1,10 +1,10 @@
 // Talks to the service. Paths are relative, so that it may stand behind a prefix.
 
-/** @typedef {{query: URLSearchParams, source: string | File}} Submission */
+/** @typedef {{query: URLSearchParams, source: string | File} & import("./attachments.js").Attached} Submission */
 
 /** @typedef {{report: ReportData, isStored: boolean, isSummary: boolean}} Answer */
 
-/** The details of a larger file take seconds, and are more than a page can hold. */
+/** The details of more text take seconds, and are more than a page can hold. The service cuts a binary itself. */
 const MAX_DETAILED_BYTES = 1e6;
 
 export class Refusal extends Error {
@@ -36,26 +36,64 @@ export async function fetchTargets() {
 
 /** In full detail or, if that is too much, as a summary.
  * @param {Submission} submission @param {AbortSignal} signal @returns {Promise<Answer>} */
-export async function fetchReport({ query, source }, signal) {
-  const body = source instanceof File ? await bytesOf(source) : source;
-  /** Takes the data out of the page that the service renders. @param {boolean} isSummary */
-  async function post(isSummary) {
-    const path = `v1/analyze?${query}${isSummary ? "&detail=summary" : ""}&format=html`;
-    const response = await ask(path, { method: "POST", body, signal });
-    const [, json = ""] = (await response.text()).match(/<[^<>]* id="data">([^<]*)/) ?? [];
+export async function fetchReport(submission, signal) {
+  const { query, source } = submission;
+  const body = await formOf(submission);
+  /** @param {string} extra */
+  async function post(extra) {
+    const response = await ask(`v1/analyze?${query}${extra}&format=html`, {
+      method: "POST",
+      body,
+      signal,
+    });
     const isStored = response.headers.has("Content-Location");
-    return { report: JSON.parse(json), isStored, isSummary };
+    return { report: await dataOf(response), isStored, isSummary: extra === asSummary };
   }
-  if (source instanceof File && source.size > MAX_DETAILED_BYTES && !query.has("function")) {
-    return post(true);
+  const asSummary = "&detail=summary";
+  const isLarge =
+    source instanceof File && source.size > MAX_DETAILED_BYTES && !query.has("function");
+  if (isLarge && !(await source.slice(0, 512).text()).includes("\0")) return post(asSummary);
+  return post("").catch((error) =>
+    error.status === 413 ? post(asSummary) : Promise.reject(error),
+  );
+}
+
+/** @param {Submission} submission @param {AbortSignal} signal @returns {Promise<ComparisonData>} */
+export async function fetchComparison(submission, signal) {
+  const init = { method: "POST", body: await formOf(submission), signal };
+  return dataOf(await ask(`v1/compare?${submission.query}&format=html`, init));
+}
+
+/** Takes the data out of the page that the service renders. @param {Response} response */
+async function dataOf(response) {
+  const [, json = ""] = (await response.text()).match(/<[^<>]* id="data">([^<]*)/) ?? [];
+  return JSON.parse(json);
+}
+
+/** The sources and profiles, under the names that the service has for them. @param {Submission} submission */
+export function partsOf({ source, profile, before, profileBefore }) {
+  const parts =
+    before === undefined
+      ? { source, profile }
+      : { before, after: source, profile: profileBefore, profile_after: profile };
+  return Object.entries(parts).flatMap(([name, part]) =>
+    part === undefined ? [] : [{ name, part }],
+  );
+}
+
+/** As blobs, since a form would change the line ends of text. @param {Submission} submission */
+async function formOf(submission) {
+  const form = new FormData();
+  for (const { name, part } of partsOf(submission)) {
+    form.append(name, new Blob([part instanceof File ? await bytesOf(part) : part]));
   }
-  return post(false).catch((error) => (error.status === 413 ? post(true) : Promise.reject(error)));
+  return form;
 }
 
 /** @type {WeakMap<File, Uint8Array>} */
 const firstReadings = new WeakMap();
 
-/** As bytes, a file is sent without the type that the browser guesses for it. @param {File} file */
+/** @param {File} file */
 async function bytesOf(file) {
   // Of a file that has changed, Chromium reads nothing, and Firefox need not read all.
   const buffer = await file.arrayBuffer().catch(() => undefined);
@@ -74,9 +112,20 @@ export function reportLink({ id }) {
 }
 
 /** @param {Submission} submission @param {boolean} withKey */
-export function curlCommand({ query, source }, withKey) {
-  const url = shellQuoted(new URL(`v1/analyze?${query}&format=text`, location.href).href);
+export function curlCommand(submission, withKey) {
+  const { query, source, before } = submission;
+  const route = before === undefined ? "analyze" : "compare";
+  const url = shellQuoted(new URL(`v1/${route}?${query}&format=text`, location.href).href);
   const curl = withKey ? 'curl -H "Authorization: Bearer $CYCLECAST_API_KEY"' : "curl";
+  const parts = partsOf(submission);
+  if (parts.length > 1) {
+    const fields = parts.map(({ name, part }) =>
+      part instanceof File
+        ? `-F ${shellQuoted(`${name}=@"./${part.name.replace(/["\\]/g, "\\$&")}"`)}`
+        : `--form-string ${shellQuoted(`${name}=${part}`)}`,
+    );
+    return `${curl} ${fields.join(" ")} ${url}`;
+  }
   if (source instanceof File)
     return `${curl} --data-binary ${shellQuoted(`@./${source.name}`)} ${url}`;
   let end = "END";

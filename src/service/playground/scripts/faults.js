@@ -11,6 +11,7 @@ const REWORDINGS = [
     "paste only the bytes, and choose Hexadecimal as the language",
   ],
   [/(say|send it as text with) `input=[\w-]+`/, "choose it as the language"],
+  [/^before: /, "In the kept version: "],
   [/`function=NAME`/, "a name under Function"],
   [/, which is \w+ at `detail=summary`,/, ""],
   [/ \(see \/v1\/targets\)/, ""],
@@ -29,6 +30,7 @@ export function faultCard({ message, diagnostics }, showLine) {
     const link = h("button", { class: "link", onclick: () => showLine(line) }, `line ${line}`);
     return h("p", {}, line > 0 && [link, ": "], prose(reworded(message)));
   });
-  const repeats = diagnostics.some((fault) => message.endsWith(fault.message));
+  const repeats =
+    !message.startsWith("before: ") && diagnostics.some((fault) => message.endsWith(fault.message));
   return h("section", "card problem", !repeats && h("p", {}, prose(reworded(message))), faults);
 }

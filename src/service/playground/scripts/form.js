@@ -2,6 +2,7 @@
 
 import { h } from "../../../../crates/cyclecast-core/src/render/html/scripts/dom.js";
 import { stored } from "../../../../crates/cyclecast-core/src/render/html/scripts/parts.js";
+import { attachments } from "./attachments.js";
 import { cpuPicker } from "./cpus.js";
 import { editor } from "./editor.js";
 import { detectLanguage } from "./languages.js";
@@ -33,6 +34,8 @@ export function requestForm({ examples, languages }, submit, onchange) {
   let own;
   const code = editor();
   const cpus = cpuPicker(changed);
+  const source = () => attached ?? code.area.value;
+  const extras = attachments(source, onchange);
   const hint = code.area.placeholder;
   const example = choice("example", {
     "": "Your code",
@@ -66,7 +69,7 @@ export function requestForm({ examples, languages }, submit, onchange) {
   /** @returns {Draft} */
   function draft() {
     const settings = Object.fromEntries(controls.map(({ name, value }) => [name, value]));
-    return { source: attached ?? code.area.value, targets: cpus.chosen(), settings };
+    return { source: source(), targets: cpus.chosen(), settings };
   }
 
   /** @param {Draft} next */
@@ -74,6 +77,7 @@ export function requestForm({ examples, languages }, submit, onchange) {
     attached = source instanceof File ? source : undefined;
     code.area.value = source instanceof File ? "" : source;
     code.mark([]);
+    extras.dropProfile();
     for (const control of controls) control.value = settings[control.name] ?? "";
     // A language that is left to detection follows whatever is pasted next.
     if (input.value === (detectLanguage(code.area.value) || "assembly")) input.value = "";
@@ -97,6 +101,7 @@ export function requestForm({ examples, languages }, submit, onchange) {
 
   function showExample() {
     const chosen = examples.find(({ title }) => title === example.value);
+    extras.clear();
     if (chosen) load({ ...chosen, settings: { input: chosen.input } });
     else load(own ?? { source: "", targets: cpus.chosen(), settings: {} });
   }
@@ -127,6 +132,7 @@ export function requestForm({ examples, languages }, submit, onchange) {
   for (const control of controls) control.addEventListener("input", changed);
   code.area.addEventListener("input", () => {
     [attached, example.value] = [undefined, ""];
+    extras.dropProfile();
     changed();
   });
   addEventListener("dragover", (event) => event.preventDefault());
@@ -154,6 +160,7 @@ export function requestForm({ examples, languages }, submit, onchange) {
       field("Scheduling", effort),
     ),
     field("Compiler flags", flags),
+    extras.element,
     h(
       "div",
       "tools",
@@ -172,6 +179,10 @@ export function requestForm({ examples, languages }, submit, onchange) {
     const rest = cpus.takeTyped();
     if (rest) return `“${rest}” does not name one CPU: pick one from the list.`;
     if (cpus.chosen().length === 0) return "Add at least one CPU.";
+    const { profile, before, profileBefore } = extras.get();
+    if (profile && before !== undefined && !profileBefore) {
+      return "The kept version has no profile: remove this one, or keep a version with its own.";
+    }
     return attached || code.area.value.trim() ? "" : "Paste some code, or open a file.";
   }
 
@@ -184,7 +195,7 @@ export function requestForm({ examples, languages }, submit, onchange) {
       for (const each of name === flags.name ? given.split(/\s+/) : [given])
         query.append(name, each);
     }
-    return { query, source: attached ?? code.area.value };
+    return { query, source: source(), ...extras.get() };
   }
 
   return {

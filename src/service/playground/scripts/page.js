@@ -1,12 +1,22 @@
 // The playground: a form, and the report or the faults that it leads to.
 
+import { comparisonPage } from "../../../../crates/cyclecast-core/src/render/html/scripts/comparison.js";
 import { h, replace } from "../../../../crates/cyclecast-core/src/render/html/scripts/dom.js";
 import {
   aside,
   copyButton,
 } from "../../../../crates/cyclecast-core/src/render/html/scripts/parts.js";
 import { reportPage } from "../../../../crates/cyclecast-core/src/render/html/scripts/report.js";
-import { Refusal, curlCommand, fetchReport, fetchTargets, needsKey, reportLink } from "./client.js";
+import {
+  Refusal,
+  curlCommand,
+  fetchComparison,
+  fetchReport,
+  fetchTargets,
+  needsKey,
+  partsOf,
+  reportLink,
+} from "./client.js";
 import { faultCard } from "./faults.js";
 import { requestForm } from "./form.js";
 
@@ -44,7 +54,8 @@ export function playgroundPage(data) {
     const cancel = h("button", { id: "cancel", class: "link", onclick: stop }, "Cancel");
     replace(status, aside("Analysing… ", cancel));
     try {
-      show(submission, await fetchReport(submission, signal));
+      if (submission.before === undefined) show(submission, await fetchReport(submission, signal));
+      else showComparison(submission, await fetchComparison(submission, signal));
     } catch (error) {
       if (!signal.aborted) complain(error);
     }
@@ -81,7 +92,7 @@ export function playgroundPage(data) {
       isStored
         ? copyButton("copy-link", "Copy link", () => reportLink(report))
         : h("span", "badge warning", "No link: the server could not store this report"),
-      copyButton("copy-curl", "Copy curl command", () => curlCommand(form.submission(), withKey)),
+      curlButton(),
     ];
     const summary =
       "So much code gets a summary. For the details of a function, give its name under Function.";
@@ -93,9 +104,25 @@ export function playgroundPage(data) {
     );
   }
 
+  /** @param {Submission} submission @param {ComparisonData} comparison */
+  function showComparison(submission, comparison) {
+    clear();
+    answered = submission;
+    markStale();
+    replace(answer, comparisonPage(comparison), h("div", "tools share", curlButton()));
+  }
+
+  function curlButton() {
+    return copyButton("copy-curl", "Copy curl command", () =>
+      curlCommand(form.submission(), withKey),
+    );
+  }
+
   function markStale() {
-    const { query, source } = form.submission();
-    stale.hidden = !answered || (answered.source === source && `${answered.query}` === `${query}`);
+    /** @param {Submission} it */
+    const facts = (it) => [`${it.query}`, ...partsOf(it).flatMap(({ name, part }) => [name, part])];
+    const [now, then] = [facts(form.submission()), answered && facts(answered)];
+    stale.hidden = !then || (now.length === then.length && now.every((it, at) => it === then[at]));
   }
 
   /** @param {unknown} error */
@@ -105,8 +132,9 @@ export function playgroundPage(data) {
         ? error
         : new Refusal({ detail: `The server did not answer (${error}).` });
     clear();
-    form.code.mark(refusal.diagnostics);
-    if (refusal.diagnostics.length) form.code.scrollToLine(refusal.diagnostics[0].line);
+    const inEditor = refusal.message.startsWith("before: ") ? [] : refusal.diagnostics;
+    form.code.mark(inEditor);
+    if (inEditor.length) form.code.scrollToLine(inEditor[0].line);
     replace(status, faultCard(refusal, form.code.select));
   }
 

@@ -15,7 +15,7 @@ macro_rules! files {
 /// They are joined into one, so their top-level names must differ. Each comes after those that it imports.
 const MODULES: &[&str] = &files!("scripts", "js":
     "dom" "lists" "words" "parts" "selection" "scene" "layout" "graph" "lines"
-    "views/spotlight" "views/overview" "views/source" "views/listing" "views/ports" "views/timeline" "views/dependences"
+    "views/spotlight" "views/run" "views/overview" "views/source" "views/listing" "views/ports" "views/timeline" "views/dependences"
     "views/flow" "views/flame" "views/schedule" "report" "comparison"
 );
 const STYLES: &[&str] = &files!("styles", "css": "theme" "parts" "report");

@@ -3,7 +3,7 @@
 import { h } from "./dom.js";
 import { commonSubsequence } from "./lists.js";
 import { aside, assembly, bar, card, pager, prose, table } from "./parts.js";
-import { brief, number, span } from "./words.js";
+import { brief, number, placeName, span } from "./words.js";
 
 /** A version's `code` ends here. */
 const MAX_LISTED = 100;
@@ -84,7 +84,12 @@ function side({ before, after, unit, kind, fails }, title, version) {
   return h(
     "article",
     "verdict",
-    h("h3", {}, title, h("span", "hint", `lines ${span(version)}`)),
+    h(
+      "h3",
+      {},
+      title,
+      h("span", "hint", version.source ? placeName(version.source) : `lines ${span(version)}`),
+    ),
     h("p", "figure", h("strong", {}, number(cycles)), ` cycles per ${unit}`),
     kind !== "incomparable" && bar(cycles / most, stress),
     work !== 1 &&

@@ -149,10 +149,21 @@ interface IssuedInstruction {
 interface Frequency {
   functions: FunctionCost[];
   total_cycles: number;
+  split: Split;
+  basis: string;
+  instructions?: number;
   hottest_paths?: { functions: number[]; cycles: number }[];
 }
 
+interface Split {
+  core: number;
+  front_end: number;
+  mispredictions: number;
+  memory: number;
+}
+
 interface FunctionCost {
+  split: Split;
   name: string;
   demangled?: string;
   frequency: number;
@@ -173,6 +184,7 @@ interface Block extends Lines {
 }
 
 interface Loop extends Lines {
+  split: Split;
   depth: number;
   trip_count: number;
   basis: string;
@@ -222,6 +234,7 @@ interface Change {
 }
 
 interface Version extends Lines {
+  source?: { file: string; line: number };
   cycles: number;
   cycles_per_iteration: number;
   work: number;

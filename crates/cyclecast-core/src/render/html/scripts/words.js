@@ -68,11 +68,13 @@ export function functionName(cost) {
 
 /** @param {Region} region */
 export function regionTitle({ name, function: holder, source }) {
-  if (holder && source && name.startsWith(holder)) {
-    const file = isSnippet(source.file) ? "line " : `${source.file.split("/").pop()}:`;
-    return `${holder}, loop at ${file}${source.line}`;
-  }
+  if (holder && source && name.startsWith(holder)) return `${holder}, loop at ${placeName(source)}`;
   return holder && !name.includes(holder) ? `${holder}: ${name}` : name;
+}
+
+/** @param {{file: string, line: number}} place */
+export function placeName({ file, line }) {
+  return isSnippet(file) ? `line ${line}` : `${file.split("/").pop()}:${line}`;
 }
 
 /** Whether a file is the source that was sent to be compiled. @param {string | undefined} file */

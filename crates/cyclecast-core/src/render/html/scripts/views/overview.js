@@ -6,6 +6,7 @@ import { bar, card, pager, prose, table } from "../parts.js";
 import { functionOn, lineLink, noRegion, regionOn } from "../scene.js";
 import { spans } from "../selection.js";
 import { functionName, number, percent, rate, regionTitle, shortName, speed } from "../words.js";
+import { isOfRun, runCard } from "./run.js";
 import { spotlight } from "./spotlight.js";
 
 /** @param {Scene} scene */
@@ -21,6 +22,7 @@ export function overviewView(scene) {
   const models = results.filter(({ model_summary }) => model_summary);
   const scheduled = results.filter(({ schedule_summary }) => schedule_summary);
   return [
+    runCard(scene),
     near.length > 0 && h("section", "card warnings", remarkList(scene, "near", near, 3)),
     region ? spotlight(scene, region) : regions.length > 0 && noRegion(scene),
     far.length > 0 && h("section", "card warnings", remarkList(scene, "far", far, 3)),
@@ -35,7 +37,7 @@ export function overviewView(scene) {
     notes.length + models.length > 0 &&
       card(
         "Notes",
-        "Figures hold with all memory in the first-level cache and all branches predicted.",
+        `${isOfRun(result) ? "A region's figures" : "Figures"} hold with all memory in the first-level cache and all branches predicted.`,
         remarkList(scene, "notes", notes, 10),
         models.map(({ target, model_summary }) => remarkOn(target, model_summary)),
       ),
