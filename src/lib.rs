@@ -33,6 +33,7 @@ mod baseline;
 #[doc(hidden)]
 pub mod cli;
 #[cfg(target_os = "linux")]
-mod record;
+#[doc(hidden)]
+pub mod record;
 #[doc(hidden)]
 pub mod service;

@@ -7,8 +7,7 @@ use super::files::{self, Request, Source};
 use super::output::{self, Failure};
 use super::remote::Server;
 use super::verdict::Reports;
-use crate::compare::{Build, DEFAULT_MAX_REGRESSION_PERCENT, Policy};
-use crate::ir::Error;
+use crate::compare::{self, Build, DEFAULT_MAX_REGRESSION_PERCENT, Policy};
 use crate::render;
 
 #[derive(clap::Args)]
@@ -74,10 +73,9 @@ pub(super) fn run(arguments: Arguments) -> Result<ExitCode, Failure> {
     progress.set_message(new.name.clone());
     let comparison = arguments.server.gate(builds, &options, &policy)?;
     drop(progress);
-    let comparison = comparison.map_err(|error| match &error {
-        Error::Source { detail, .. } if detail.starts_with("before") => Failure::of(&old, error),
-        Error::Source { detail, .. } if detail.starts_with("after") => Failure::of(&new, error),
-        _ => error.into(),
+    let comparison = comparison.map_err(|error| match compare::blamed(&error) {
+        Some(side) => Failure::of([&old, &new][side], error),
+        None => error.into(),
     })?;
 
     (arguments.reports).deliver(comparison.verdict, colour, |format, colour| {

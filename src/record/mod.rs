@@ -28,7 +28,7 @@ use windows::Sample;
 
 /// What to record.
 #[derive(clap::Args)]
-pub(crate) struct Subject {
+pub struct Subject {
     /// Count only what runs in this function and its callees.
     #[arg(long, value_name = "NAME")]
     pub function: Option<String>,
@@ -43,7 +43,7 @@ pub(crate) struct Subject {
     pub unattended_in: Option<PathBuf>,
 }
 
-pub(crate) struct Outcome {
+pub struct Outcome {
     pub recording: Recording,
     pub instructions: u64,
     /// Their work is missing.
@@ -60,7 +60,7 @@ struct Recorder {
 }
 
 /// `progress` is told the instructions so far.
-pub(crate) fn record(subject: &Subject, progress: impl Fn(u64)) -> Result<Outcome> {
+pub fn record(subject: &Subject, progress: impl Fn(u64)) -> Result<Outcome> {
     let (program, arguments) = subject.command.split_first().context("name a program")?;
     let mut qemu = Qemu::start(
         program,

@@ -73,11 +73,11 @@ pub enum LogFormat {
 #[derive(Clone, Copy, Debug, Args)]
 #[command(next_help_heading = "Limits")]
 pub struct Limits {
-    /// The largest body after decompression, and the longest line of a batch.
+    /// The largest body after decompression. It also bounds a line of a batch, as does 64 MiB.
     #[arg(long, env = "CYCLECAST_MAX_BODY", value_name = "SIZE")]
-    #[arg(default_value = "64MiB", value_parser = size)]
+    #[arg(default_value = "512MiB", value_parser = size)]
     pub max_body: usize,
-    /// The most instructions in one source.
+    /// The most instructions in one source, or of a large binary in the functions that are shown or compared.
     #[arg(long, env = "CYCLECAST_MAX_INSTRUCTIONS", value_name = "COUNT")]
     #[arg(default_value_t = MAX_INSTRUCTIONS, value_parser = up_to(MAX_INSTRUCTIONS))]
     pub max_instructions: usize,
@@ -132,6 +132,11 @@ impl Config {
 }
 
 impl Limits {
+    /// The longest line of a batch, and how far one is read ahead. Only binaries are larger, and they come one at a time.
+    pub fn max_line(&self) -> usize {
+        self.max_body.min(64 << 20)
+    }
+
     /// The part of the memory that holds recent results.
     pub fn cache_memory(&self) -> usize {
         self.max_memory / 16

@@ -2,6 +2,7 @@
 
 #![allow(dead_code, reason = "each test binary uses a part of this")]
 
+pub(crate) mod large;
 pub(crate) mod llvm_mca;
 #[cfg(unix)]
 pub(crate) mod programs;

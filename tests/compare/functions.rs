@@ -199,3 +199,47 @@ fn an_error_says_which_version_it_is_in() {
     );
     assert!(error.unwrap_err().to_string().starts_with("after: line 2"));
 }
+
+#[test]
+fn rules_hold_for_marked_ranges() {
+    use cyclecast::compare::{Build, Policy, gate};
+    let range = |count: usize| {
+        format!(
+            "# LLVM-MCA-BEGIN chain\n{}# LLVM-MCA-END\n",
+            "imul %rax,%rax\n".repeat(count)
+        )
+    };
+    let sources = [range(10), range(11)];
+    let fails = |policy: Policy| {
+        let builds = sources.each_ref().map(|it| Build {
+            source: it.as_bytes(),
+            profile: None,
+        });
+        let comparison = gate(
+            builds,
+            &crate::common::options("znver3"),
+            &policy,
+            &Default::default(),
+        );
+        comparison.unwrap().verdict == cyclecast::api::Verdict::Fail
+    };
+    let (usual, rule) = (Policy::default, |text: &str| vec![text.to_owned()]);
+    assert!(fails(usual()));
+    assert!(!fails(Policy {
+        ignore: rule("chain"),
+        ..usual()
+    }));
+    assert!(!fails(Policy {
+        accept: rule("chain=8"),
+        ..usual()
+    }));
+    assert!(!fails(Policy {
+        function_limits: rule("chain=12"),
+        ..usual()
+    }));
+    assert!(fails(Policy {
+        function_limits: rule("chain=9"),
+        max_regression_percent: 50.0,
+        ..usual()
+    }));
+}

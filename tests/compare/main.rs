@@ -2,6 +2,8 @@
 
 #[path = "../common/mod.rs"]
 mod common;
+#[cfg(all(target_arch = "x86_64", target_os = "linux"))]
+mod excerpts;
 mod functions;
 mod loops;
 mod measured;

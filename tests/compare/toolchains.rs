@@ -91,3 +91,26 @@ fn vectorising_passes_and_its_loss_fails() {
         }
     }
 }
+
+#[test]
+#[cfg(all(target_arch = "x86_64", target_os = "linux"))]
+fn changes_name_their_source_lines() {
+    let workshop = crate::common::programs::Workshop::new();
+    for (name, step) in [("old", "h * h"), ("new", "h * h * h * h")] {
+        let source = format!(
+            "long f(long *v, long n) {{\nlong h = 0;\nfor (long i = 0; i < n; i++) h = {step} + v[i];\nreturn h; }}"
+        );
+        workshop.write(&format!("{name}.c"), source);
+    }
+    workshop.run("cc -O2 -g -c old.c new.c");
+    for format in ["text", "markdown", "junit", "sarif"] {
+        let shown = workshop.attempt(&format!(
+            "cyclecast compare old.o new.o -t znver3 -f {format}"
+        ));
+        let shown = String::from_utf8(shown.stdout).unwrap();
+        assert!(
+            shown.contains("old.c:3") && shown.contains("new.c:3"),
+            "{shown}"
+        );
+    }
+}

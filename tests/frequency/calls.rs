@@ -127,3 +127,22 @@ fn a_cold_part_belongs_to_the_function_that_jumps_to_it() {
         (1, 3)
     );
 }
+
+#[test]
+fn known_loops_under_guessed_conditions_do_not_multiply_along_calls() {
+    let level = |index: usize| {
+        let next = index + 1;
+        format!(
+            "f{index}: push %rbx; test %rdi,%rdi; je .Lend{index}; mov $62,%ebx; .Lloop{index}: call f{next}; dec %ebx; jne .Lloop{index}; .Lend{index}: pop %rbx; ret; "
+        )
+    };
+    let source = String::from_iter((0..8).map(level)) + "f8: ret";
+    let report = estimate(&source, &crate::options("znver3"));
+    assert!(function(&report, "f8").frequency < 1e6);
+    assert!(function(&report, "f1").frequency > 10.0);
+
+    let given = source.replace("dec %ebx", "dec %ebx # cyclecast: trips=62");
+    let report = estimate(&given, &crate::options("znver3"));
+    let calls = |name: &str| function(&report, name).frequency;
+    assert!(calls("f8") > 10.0 * calls("f7") && calls("f8") > 1e10);
+}

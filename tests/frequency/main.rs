@@ -4,6 +4,8 @@ mod calls;
 #[path = "../common/mod.rs"]
 mod common;
 mod cost;
+#[cfg(all(target_arch = "x86_64", target_os = "linux"))]
+mod excerpts;
 mod known;
 mod liveness;
 mod probabilities;

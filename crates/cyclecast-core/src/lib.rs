@@ -33,4 +33,6 @@ pub mod profile;
 #[doc(hidden)]
 pub mod schedule;
 #[doc(hidden)]
+pub mod survey;
+#[doc(hidden)]
 pub use cyclecast_ir::{compile, input, isa, tables};

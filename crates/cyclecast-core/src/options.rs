@@ -38,6 +38,9 @@ pub struct Options {
     /// Analyse only the function with this name, mangled or not.
     #[cfg_attr(feature = "clap", arg(long, value_name = "NAME"))]
     pub function: Option<String>,
+    /// Of a binary, show only so many functions, the costliest; 0 shows all. By default all, or at most 100 of a large one.
+    #[cfg_attr(feature = "clap", arg(long, value_name = "COUNT"))]
+    pub max_functions: Option<u32>,
     /// A limit that an operator sets, below the one that always holds. It changes no result.
     #[serde(skip)]
     #[cfg_attr(feature = "clap", arg(skip))]
@@ -119,6 +122,7 @@ impl Default for Options {
             detail: Detail::default(),
             input: None,
             function: None,
+            max_functions: None,
             max_instructions: None,
             model: Model::default(),
             front_end: FrontEnd::default(),

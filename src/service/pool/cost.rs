@@ -144,7 +144,10 @@ fn instructions(source: &[u8], options: &Options) -> usize {
         Some(Input::Hex) => source.len() / 8,
         // Headers and templates make the source's own size a poor guide.
         _ if options.is_compiled() => 20_000 + source.len() / 8,
-        _ if !is_assembly(source, options) => source.len() / 6,
+        _ if !is_assembly(source, options) => match options.max_functions {
+            Some(_) => source.len() / 6,
+            None => (source.len() / 6).min(cyclecast_core::survey::most_code(options) / 4),
+        },
         // Sparing short sources the count keeps it off the path of a batch.
         _ if source.len() < 4096 => 1 + source.len() / 16,
         _ if source.len() < 32 * SAMPLE => statements(source),

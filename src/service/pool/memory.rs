@@ -68,7 +68,7 @@ impl Memory {
             ceiling: limits.max_memory - limits.max_memory / 6,
             shared_ceiling: limits.max_memory - limits.max_memory / 3,
             budget,
-            body_budget: (budget / 6).max(limits.max_body),
+            body_budget: (budget / 6).max(limits.max_line()),
             bodies: AtomicUsize::new(0),
             jobs: AtomicUsize::new(0),
             answers: AtomicUsize::new(0),

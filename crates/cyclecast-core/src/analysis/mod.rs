@@ -10,7 +10,8 @@ use crate::ir::{Diagnostic, Error, Result, Stop};
 use crate::job::{Job, ParsedModule};
 use crate::machine::Target;
 use crate::options::{Analysis, Detail, Options};
-use crate::report::{frequency, listing, schedule, simulation};
+use crate::report::{frequency, listing, omitted, schedule, simulation};
+use crate::survey;
 
 /// The most CPUs that one request may name: room for every one that is known.
 pub const MAX_TARGETS: usize = 256;
@@ -31,7 +32,7 @@ pub fn analyze_as(id: Id, source: &[u8], options: &Options, stop: &Stop) -> Resu
             .then(|| String::from_utf8_lossy(source).into_owned()),
     };
     for group in targets(options)?.chunk_by(|one, other| share_code(options, one, other)) {
-        let subject = ParsedModule::read(source, group[0], options, stop)?;
+        let subject = survey::read(source, group, options, stop)?;
         let listing = is_listed.then_some(report.listings.len());
         let analyze = |target: &&'static Target| {
             let result = analyze_on(&subject, target, options, stop)?;
@@ -94,12 +95,14 @@ fn analyze_on(
     );
     let (simulation, frequency) = timed?;
     diagnostics.append(&mut remarks);
+    diagnostics.extend(omitted::remarks(&job));
     diagnostics.sort_by(|one, other| (one.line, &one.message).cmp(&(other.line, &other.message)));
     diagnostics.dedup();
     Ok(TargetResult {
         target: target.name.to_owned(),
         architecture: target.cpu.architecture,
         listing: None,
+        omitted_functions: job.omitted_functions,
         simulation,
         schedule: schedule.transpose()?,
         frequency,

@@ -2,6 +2,8 @@
 
 use serde::{Deserialize, Serialize};
 
+use super::SourcePlace;
+
 /// Two versions of a program, compared on each CPU.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[cfg_attr(feature = "utoipa", derive(utoipa::ToSchema))]
@@ -141,6 +143,9 @@ pub enum ChangeKind {
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[cfg_attr(feature = "utoipa", derive(utoipa::ToSchema))]
 pub struct Version {
+    /// With line tables: the line that closes the loop, or else the first of the code.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub source: Option<SourcePlace>,
     pub first_line: u32,
     pub last_line: u32,
     /// For one `unit` of the change: the figure that is compared.

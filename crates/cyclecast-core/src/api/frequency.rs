@@ -8,10 +8,13 @@ use serde::{Deserialize, Serialize};
 #[cfg_attr(feature = "utoipa", derive(utoipa::ToSchema))]
 pub struct Frequency {
     /// In the order of the source. A `.cold` part counts with its function. Those that a profile saw run
-    /// outside the source come last.
+    /// outside the source come last, as do the omitted functions on `hottest_paths`. Neither have blocks.
     pub functions: Vec<FunctionCost>,
     /// Cycles for one run, without those of `uncosted_calls`.
     pub total_cycles: f64,
+    /// Those of them in omitted functions that `functions` does not list. Left out if 0.
+    #[serde(default, skip_serializing_if = "super::is_default")]
+    pub omitted_cycles: f64,
     /// What they are spent on.
     #[serde(default)]
     pub split: Split,

@@ -17,3 +17,7 @@ pub use report::*;
 pub use schedule::*;
 pub use simulation::*;
 pub use targets::*;
+
+fn is_default<T: Default + PartialEq>(value: &T) -> bool {
+    *value == T::default()
+}

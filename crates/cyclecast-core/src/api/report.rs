@@ -30,6 +30,9 @@ pub struct TargetResult {
     /// Its index in `listings`. CPUs share one, unless each needed code of its own.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub listing: Option<usize>,
+    /// The functions of a large binary whose code is not shown: see the option `max_functions`. Left out if 0.
+    #[serde(default, skip_serializing_if = "super::is_default")]
+    pub omitted_functions: usize,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub simulation: Option<Simulation>,
     #[serde(default, skip_serializing_if = "Option::is_none")]

@@ -54,6 +54,7 @@ pub(super) fn find(program: &Program, stop: &Stop) -> Result<Cfg> {
         cfg.blocks[id].edges = first..cfg.edges.len();
         list_calls(program, &mut cfg, id, transfers[id]);
     }
+    cfg.pointed_to = pointed_to;
     Ok(cfg)
 }
 
@@ -199,8 +200,14 @@ fn direct_targets(
             Some(_) => away(),
         }
     };
+    // In a stripped file, nothing else tells the part of a function that only aborts or throws.
+    let is_cold_part =
+        |it: SymbolId| program.symbol(it).is_omitted() && program.symbol(it).ends_in_call;
     let onward = match last.control {
         Control::Next => next,
+        Control::Branch(_) if last.symbol.is_some_and(is_cold_part) => {
+            return (Some(EdgeTarget::NoReturn), next);
+        }
         Control::Branch(_) => return (Some(named()), next),
         Control::Jump => named(),
         Control::IndirectJump => away(),

@@ -29,7 +29,7 @@ pub use strides::{Stream, Strides, steps};
 pub use trips::{TripCount, trip_count};
 
 pub use crate::ir::FunctionId;
-use crate::ir::{IndexVec, Instruction, Program, Result, Stop};
+use crate::ir::{IndexVec, Instruction, Program, Result, Stop, SymbolId};
 
 index_vec::define_index_type! {
     /// An index into [`Cfg::blocks`].
@@ -58,6 +58,8 @@ pub struct Cfg {
     pub edges: Vec<Edge>,
     /// The order of the blocks, and their loops.
     pub forest: LoopForest<BlockId>,
+    /// The symbols whose address data or an instruction holds.
+    pub pointed_to: Vec<SymbolId>,
     /// For each symbol, whether it names a function defined elsewhere that never returns.
     fatal: Vec<bool>,
     calls: Vec<(u32, Callee)>,

@@ -6,7 +6,7 @@ use super::PerFunction;
 use super::callees::{Callee, function_at, labelled};
 use super::transfers::ControlTransfers;
 use super::{Cfg, Function, FunctionId};
-use crate::ir::{Control, Kind, Program, SymbolId, index_vec};
+use crate::ir::{Control, Kind, Program, Symbol, SymbolId, index_vec};
 
 /// `named` says of each instruction whether a label that is in use stands before it.
 pub(super) fn find(
@@ -44,7 +44,9 @@ fn fatal_symbols(
     summaries: &PerFunction<ControlTransfers>,
     named: &[bool],
 ) -> Vec<bool> {
-    let mut sequels: Vec<Option<Sequel>> = vec![None; program.symbols.len()];
+    let elsewhere =
+        |it: &Symbol| (it.is_omitted() && it.is_called_last).then_some(Sequel::FunctionEnd);
+    let mut sequels: Vec<Option<Sequel>> = program.symbols.iter().map(elsewhere).collect();
     for (function, transfers_of) in program.functions.iter().zip(summaries) {
         for transfer in &transfers_of.transfers {
             if let Some(symbol) = transfer.symbol

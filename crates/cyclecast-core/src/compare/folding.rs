@@ -66,8 +66,14 @@ impl Folder<'_> {
         other: &Folded,
         priced: &BTreeSet<FunctionId>,
     ) {
-        let is_priced =
-            |calls: &Calls| matches!(calls.callee, Callee::Local(id) if priced.contains(&id));
+        let (versions, side) = (self.versions, self.side);
+        // Folding would lose the cycles of callees that are not at hand.
+        let is_whole = |id: FunctionId| {
+            let cfg = versions.sides[side].job.cfg;
+            let mut calls = cfg.blocks_of(id).iter().flat_map(|&it| cfg.calls_in(it));
+            !calls.any(|it| versions.is_omitted(side, it.1))
+        };
+        let is_priced = |calls: &Calls| matches!(calls.callee, Callee::Local(id) if priced.contains(&id) && is_whole(id));
         let own = folded.calls.extract_if(.., |name, calls| {
             !other.calls.contains_key(name) && is_priced(calls)
         });

@@ -3,7 +3,6 @@
 //! Only what changed is priced, both versions in the same way, so that the errors of the prices cancel.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::sync::OnceLock;
 
 use foldhash::HashMap;
 
@@ -69,11 +68,11 @@ pub(super) fn of(
         touched[side]
             .iter()
             .for_each(|&it| is_priced[it] = job.runnable[it]);
-        let region_cycles: &[OnceLock<f64>] = &job.region_cycles;
+
         Costs::of(Subject {
             frequencies: &frequencies[side],
             runnable: &is_priced,
-            region_cycles,
+
             ..job.subject()
         })
     };
@@ -151,11 +150,12 @@ fn touched(versions: &Versions, changed: &[[&Function; 2]]) -> [BTreeSet<Functio
             open.iter()
                 .copied()
                 .chain(callers)
-                .filter(|&it| it != graph.indirect),
+                .filter(|&it| it < graph.indirect),
         );
         while let Some(id) = open.pop() {
             for call in &graph.calls[graph.nodes[id].calls.clone()] {
                 if let Callee::Local(callee) = call.callee
+                    && callee < graph.indirect
                     && found.insert(callee)
                     && versions.counterpart(side, callee).is_none()
                 {

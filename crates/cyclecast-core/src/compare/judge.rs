@@ -11,7 +11,7 @@ use crate::api::{Change, ChangeKind, Comparison, Version};
 use crate::cost::sum;
 use crate::ir::{Result, Traits};
 use crate::job::timing::RegionTiming;
-use crate::report::simulation;
+use crate::report::{loops, simulation};
 
 /// Smaller changes are the noise of the simulation.
 const NOISE_PERCENT: f64 = 0.5;
@@ -400,7 +400,9 @@ impl Judge<'_> {
             .collect();
         statements.dedup_by(|one, other| one.shares_statement_with(other));
         let statements = statements.into_iter().take(LISTED_INSTRUCTIONS);
+        let start = || loops::origin(outline.job.program, *part.region.instructions.first()?);
         Ok(Version {
+            source: simulated.source.or_else(start),
             first_line: part.region.first_line,
             last_line: part.region.last_line,
             cycles: rounded(cycles.unwrap_or(simulated.cycles_per_iteration)),

@@ -7,11 +7,13 @@
 mod carry;
 mod folding;
 mod growth;
+mod inventory;
 mod judge;
 mod matching;
 mod outline;
 mod pairing;
 mod policy;
+mod reading;
 mod totals;
 mod verdict;
 mod versions;
@@ -21,17 +23,17 @@ pub use policy::{DEFAULT_MAX_REGRESSION_PERCENT, Policy};
 
 use std::collections::BTreeSet;
 
+use crate::analysis;
 use crate::api::{Comparison, Evidence, Verdict};
 use crate::cfg::EdgeTarget;
 use crate::ir::{Diagnostic, Error, Result, Severity, Stop};
-use crate::job::{Job, ParsedModule};
+use crate::job::Job;
 use crate::machine::Target;
 use crate::options::{Detail, Options};
-use crate::profile::Profile;
-use crate::{analysis, frequency};
 use judge::Judge;
 use outline::{Function, Outline};
 use policy::Rules;
+use reading::{Reader, Version};
 use totals::{Run, Total};
 use versions::{NEW, OLD, Versions};
 
@@ -118,11 +120,15 @@ pub fn gate(
         },
     };
     for group in targets.chunk_by(|one, other| analysis::share_code(options, one, other)) {
-        let read =
-            |side: usize| read(builds[side], group[0], options, stop).map_err(|it| blame(side, it));
-        let (old, new) = rayon::join(|| read(OLD), || read(NEW));
-        let (old, new) = (old?, new?);
-        let runs = [old.1.as_ref(), new.1.as_ref()];
+        let reader = Reader {
+            builds,
+            targets: group,
+            options,
+            rules: &gate.rules,
+            stop,
+        };
+        let [old, new] = reader.read()?;
+        let runs = [old.run.as_ref(), new.run.as_ref()];
         let tool = |run: &Run| {
             (
                 run.profile.recorded.is_some(),
@@ -139,7 +145,7 @@ pub fn gate(
                 (gate.job(OLD, &old, target, options, stop)).map_err(|it| blame(OLD, it))?;
             let after =
                 (gate.job(NEW, &new, target, options, stop)).map_err(|it| blame(NEW, it))?;
-            gate.judge([&before, &after], runs)?;
+            gate.judge([&before, &after], [&old, &new])?;
         }
     }
     let Gate {
@@ -161,28 +167,6 @@ fn has_trailer(source: &[u8]) -> Option<bool> {
     is_compiled.then(|| memchr::memmem::rfind(source, b".note.GNU-stack").is_some())
 }
 
-fn read<'a>(
-    build: Build<'a>,
-    target: &Target,
-    options: &Options,
-    stop: &Stop,
-) -> Result<(ParsedModule<'a>, Option<Run>)> {
-    let module = ParsedModule::read(build.source, target, options, stop)?;
-    let run = build.profile.map(|bytes| {
-        let (program, cfg) = (&module.program, &module.cfg);
-        let profile = Profile::read(bytes, build.source, program, cfg, stop)?;
-        let guesses = module.frequencies().probabilities.clone();
-        let frequencies =
-            frequency::estimate_from(guesses, program, cfg, options, Some(&profile), stop)?;
-        Ok::<Run, Error>(Run {
-            profile,
-            frequencies,
-        })
-    });
-    let run = run.transpose()?;
-    Ok((module, run))
-}
-
 struct Gate {
     rules: Rules,
     comparison: Comparison,
@@ -191,7 +175,10 @@ struct Gate {
 }
 
 impl Gate {
-    fn judge(&mut self, jobs: [&Job; 2], runs: [Option<&Run>; 2]) -> Result<()> {
+    fn judge(&mut self, jobs: [&Job; 2], read: [&Version; 2]) -> Result<()> {
+        let runs = read.map(|it| it.run.as_ref());
+        self.comparison.unchanged +=
+            jobs[OLD].omitted_functions as u32 * u32::from(runs[OLD].is_none());
         let is_marked = jobs.map(|job| !job.program.markers.is_empty());
         if is_marked[OLD] != is_marked[NEW] {
             self.warn("only one version has markers, so they are ignored".into());
@@ -204,7 +191,8 @@ impl Gate {
         let names = outlines
             .iter()
             .flat_map(|it| &it.functions)
-            .map(|it| it.key.as_str());
+            .map(|it| it.key.as_str())
+            .chain(read.iter().flat_map(|it| &it.omitted).map(|it| &**it));
         for pattern in Vec::from_iter(self.rules.idle_limits(names)) {
             self.warn(format!(
                 "the limit for `{pattern}` fits no function, so it guards nothing"
@@ -242,7 +230,13 @@ impl Gate {
         );
         let totals: Vec<Total> = match runs {
             // Each range is judged by itself.
-            _ if is_verbatim => return Ok(()),
+            _ if is_verbatim => {
+                let changes = &mut self.comparison.changes[first..];
+                changes
+                    .iter_mut()
+                    .for_each(|it| it.fails = self.rules.fails_range(it));
+                return Ok(());
+            }
             [Some(old), Some(new)] => totals::of_both_runs(&versions, [old, new], &self.rules)?,
             [Some(old), None] => totals::of_old_run(&versions, &judged, old, &self.rules)?,
             _ if judged.is_empty() => Vec::new(),
@@ -283,7 +277,7 @@ impl Gate {
     fn job<'a>(
         &mut self,
         side: usize,
-        (module, run): &'a (ParsedModule, Option<Run>),
+        Version { module, run, .. }: &'a Version,
         target: &'static Target,
         options: &'a Options,
         stop: &'a Stop,
@@ -373,6 +367,15 @@ fn obstacle(versions: &Versions, changed: &[[&Function; 2]], rules: &Rules) -> O
                 None
             }
         })
+}
+
+/// The version whose source an error of [`gate`] is about, as an index into [`SIDES`]. It tells that of a service's refusal too.
+pub fn blamed(error: &Error) -> Option<usize> {
+    let Error::Source { detail, .. } = error else {
+        return None;
+    };
+    let (side, _) = detail.split_once(": ")?;
+    SIDES.iter().position(|&it| it == side)
 }
 
 /// Says which version an error is about.

@@ -78,7 +78,7 @@ impl<'a> Outline<'a> {
         });
         let mut outline = Self {
             trips: trips.collect(),
-            has_main: frequencies.calls.nodes.iter().any(|it| it.is_main),
+            has_main: frequencies.calls.nodes.iter().any(|it| it.role.is_main),
             job,
             frequencies,
             costs: Costs::of(job.subject())?,
@@ -120,21 +120,13 @@ impl<'a> Outline<'a> {
     }
 
     /// Whether its cycles are judged. A program that has a `main` is run for that. Of a library, users call any part.
-    pub(super) fn is_entry_point(&self, function: &Function) -> bool {
-        let (program, node) = (self.job.program, &self.frequencies.calls.nodes[function.id]);
-        let is_pointed_to = self.job.cfg.functions[function.id].is_pointed_to;
-        let symbol = program.functions[function.id].symbol;
+    pub(super) fn is_entry_point(&self, function: FunctionId) -> bool {
+        let node = &self.frequencies.calls.nodes[function];
+        let is_text = self.job.program.disassembler.is_none() && self.job.survey.is_none();
         match self.has_main {
             _ if !self.job.options.entry_points.is_empty() => node.entry_point,
-            true => {
-                node.is_main
-                    || node.entry_point && (is_pointed_to || program.disassembler.is_none())
-            }
-            false => {
-                node.entry_point
-                    || is_pointed_to
-                    || symbol.is_some_and(|it| program.symbol(it).global)
-            }
+            true => node.role.is_main || node.entry_point && (node.role.is_pointed_to || is_text),
+            false => node.entry_point || node.role.is_pointed_to || node.role.is_global,
         }
     }
 
@@ -359,7 +351,9 @@ impl<'a> Outline<'a> {
             if !each.traits.contains(Traits::PC_RELATIVE) {
                 (each.memory, each.arithmetic).hash(&mut hasher);
             }
-            if let Some(callee @ Callee::External(_)) = self.job.cfg.callee_at(index) {
+            if let Some(callee @ Callee::External(symbol)) = self.job.cfg.callee_at(index)
+                && !program.symbol(symbol).is_omitted()
+            {
                 key(callee.name(program)).hash(&mut hasher);
             }
         }

@@ -3,6 +3,7 @@
 use serde::{Deserialize, Serialize};
 use wildmatch::WildMatch;
 
+use crate::api::{Change, ChangeKind};
 use crate::input::without_parameters;
 use crate::ir::{Error, Result};
 
@@ -98,6 +99,24 @@ impl Rules {
         match self.ignores(function) {
             true => 0.0,
             false => growth - growth.clamp(0.0, allowance),
+        }
+    }
+
+    /// Whether the change of a marked range or a snippet fails, which has no total to be a part of.
+    pub(super) fn fails_range(&self, change: &Change) -> bool {
+        let name = &change.function;
+        let is_over = |percent: f64| {
+            self.counted(name, 100.0, percent)
+                > self.limit(name).unwrap_or(self.max_regression_percent)
+        };
+        match change.change_percent {
+            _ if self.ignores(name) => false,
+            Some(percent)
+                if change.kind == ChangeKind::Slower || percent > self.max_regression_percent =>
+            {
+                is_over(percent) && (change.fails || change.kind == ChangeKind::Slower)
+            }
+            _ => change.fails,
         }
     }
 

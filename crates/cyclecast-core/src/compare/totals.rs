@@ -213,41 +213,52 @@ pub(super) fn of_code(
         rules,
     }));
     let sums = Vec::from_iter(tallies.iter().map(Tally::sums));
-    let mut candidates: Vec<(f64, usize, &Function, Total)> = Vec::new();
-    for function in outline
+    let mut candidates: Vec<(f64, usize, FunctionId, Total)> = Vec::new();
+    let at_hand = outline
         .functions
         .iter()
-        .filter(|it| versions.counterpart(OLD, it.id).is_some())
-    {
-        let own_limit = rules.limit(&function.key);
-        let Some(limit) = own_limit.or(outline
-            .is_entry_point(function)
-            .then_some(rules.max_regression_percent))
-        else {
-            continue;
-        };
-        let figures =
-            sums.iter()
-                .map(|it| it[function.id])
-                .map(|[lengthening, growth, uncosted]| {
-                    let before = outline.costs.total[function.id] + lengthening;
-                    (growth / before, before, growth.abs() + uncosted)
-                });
+        .filter(|it| versions.counterpart(OLD, it.id).is_some());
+    let at_hand = at_hand.map(|it| {
+        (
+            it.id,
+            outline
+                .job
+                .program
+                .function_name(&outline.job.program.functions[it.id]),
+        )
+    });
+    let omitted = graph
+        .nodes
+        .indices()
+        .filter_map(|id| Some((id, &*outline.job.summary(id)?.name)));
+    for (id, name) in at_hand.chain(omitted) {
+        let figures = sums
+            .iter()
+            .map(|it| it[id])
+            .map(|[lengthening, growth, uncosted]| {
+                let before = outline.costs.total[id] + lengthening;
+                (growth / before, before, growth.abs() + uncosted)
+            });
         let least = figures.enumerate().min_by(|a, b| a.1.0.total_cmp(&b.1.0));
-        if let Some((workload, (part, before, _))) = least.filter(|it| it.1.2 > 1e-6 * it.1.1) {
+        let overall = outline
+            .is_entry_point(id)
+            .then_some(rules.max_regression_percent);
+        if let Some((workload, (part, before, _))) = least.filter(|it| it.1.2 > 1e-6 * it.1.1)
+            && let Some(limit) = rules.limit(&key(name)).or(overall)
+        {
             let total = Total {
-                function: Some(function.name.clone()),
+                function: Some(demangle(name).into_owned()),
                 limit,
                 ..whole_run(before, rules)
             };
-            candidates.push((100.0 * part - limit, workload, function, total));
+            candidates.push((100.0 * part - limit, workload, id, total));
         }
     }
     candidates.sort_by(|a, b| b.0.total_cmp(&a.0));
     let totals = candidates.into_iter().take(MOST_TOTALS);
     Ok(Vec::from_iter(totals.map(
         |(_, workload, function, total)| {
-            tallies[workload].total(total, &calls_below(graph, function.id, 1.0))
+            tallies[workload].total(total, &calls_below(graph, function, 1.0))
         },
     )))
 }

@@ -52,7 +52,15 @@ impl<'a> Versions<'a> {
             }
             _ => (side, callee),
         };
-        key(callee.name(self.sides[side].job.program))
+        match self.is_omitted(side, callee) {
+            true => "(omitted)".into(),
+            false => key(callee.name(self.sides[side].job.program)),
+        }
+    }
+
+    /// Only unchanged code calls such a function, whose name may be an address that has moved.
+    pub(super) fn is_omitted(&self, side: usize, callee: Callee) -> bool {
+        matches!(callee, Callee::External(it) if self.sides[side].job.program.symbol(it).is_omitted())
     }
 
     /// Whether they have the same code, and call the same functions.

@@ -62,10 +62,14 @@ fn applies(subject: Subject) -> bool {
     subject.profile.is_none() && subject.settings.call_latency.is_none()
 }
 
+fn is_imported(subject: Subject, callee: Callee) -> bool {
+    matches!(callee, Callee::External(symbol) if !subject.program.symbol(symbol).is_omitted())
+}
+
 fn row(subject: Subject, callee: Callee) -> Option<Row> {
-    let Callee::External(_) = callee else {
+    if !is_imported(subject, callee) {
         return None;
-    };
+    }
     let name = callee.name(subject.program).split('@').next()?;
     // Mach-O puts an underscore before each name.
     let row = ROWS.get(name).or_else(|| ROWS.get(name.strip_prefix('_')?));
@@ -123,7 +127,7 @@ pub fn uncosted(subject: Subject, site: u32, callee: Callee) -> Option<Uncosted>
     let graph = &subject.frequencies.calls;
     match (callee, row(subject, callee)) {
         _ if !applies(subject) => None,
-        (Callee::Local(_), _) => None,
+        (Callee::Local(_) | Callee::External(_), _) if !is_imported(subject, callee) => None,
         (Callee::Unknown, _) if !graph.nodes[graph.indirect].calls.is_empty() => None,
         (_, None) => Some(Uncosted::UnknownFunction),
         (_, Some(row)) => (row.line_cycles > 0.0 && by_size(subject, site, callee).is_none())

@@ -34,9 +34,19 @@ pub struct Subject<'a> {
     pub settings: Settings,
     /// The others cost nothing, unless a recording has them.
     pub runnable: &'a PerFunction<bool>,
+    /// If the program is an excerpt, one call of each function of its binary, without callees.
+    pub surveyed: &'a [Split],
     /// The steady state of each function, then of each loop, as far as it is known.
     pub region_cycles: &'a [OnceLock<f64>],
+    pub precision: Precision,
     pub stop: &'a Stop,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Precision {
+    Simulated,
+    /// See [`crate::pipeline::steady::rough`].
+    Rough,
 }
 
 pub struct Costs {
@@ -69,6 +79,12 @@ impl Costs {
             .map(|it| instructions[widen(&it.instructions)].iter().copied().sum());
         let blocks: PerBlock<Split> = blocks.collect();
         let own = graph.nodes.iter_enumerated().map(|(id, node)| {
+            if let Some(&own) = graph
+                .outside_index(id)
+                .and_then(|it| subject.surveyed.get(it))
+            {
+                return own * f64::from(node.role.is_function);
+            }
             let ids: &[BlockId] = if id < graph.indirect {
                 cfg.blocks_of(id)
             } else {

@@ -6,7 +6,7 @@ use std::collections::BTreeMap;
 
 use super::plan::Plan;
 use super::walk::Walk;
-use super::{Split, Subject, library};
+use super::{Precision, Split, Subject, library};
 use crate::cfg::{BlockId, FunctionId, LoopId};
 use crate::ir::{Instruction, Result};
 use crate::pipeline::bounds::{self, Bounds, Limit};
@@ -118,6 +118,11 @@ fn function(subject: Subject, plan: &Plan, function: FunctionId) -> Result<Vec<S
     {
         subject.stop.check()?;
         walk.block_alone(block);
+        // It never runs round and round, so a steady state would say no more than its bounds.
+        let subject = Subject {
+            precision: Precision::Rough,
+            ..subject
+        };
         samples.extend(priced(subject, &walk, None, LEAST_WEIGHT * LEAST_WEIGHT));
     }
     Ok(samples)
@@ -144,7 +149,10 @@ fn priced<'a>(
             None => Graph::of_trace(machine, steps, settings, Repeat::Loop),
         };
         let bounds = bounds::of(&graph);
-        let simulate = || steady::cycles(&graph, &bounds);
+        let simulate = || match subject.precision {
+            Precision::Simulated => steady::cycles(&graph, &bounds),
+            Precision::Rough => steady::rough(&graph, &bounds),
+        };
         let cycles = slot.map_or_else(simulate, |it| {
             *subject.region_cycles[it].get_or_init(simulate)
         });

@@ -48,7 +48,8 @@ impl Plan {
             only_pointed_to: pointed_to
                 .next()
                 .filter(|_| pointed_to.next().is_none())
-                .map(|it| it.0),
+                .map(|it| it.0)
+                .filter(|&it| it < graph.indirect),
             scopes: index_vec![None; cfg.loops().len()],
             inlined: index_vec![None; cfg.functions.len()],
             limits: index_vec![QUICK; cfg.functions.len()],

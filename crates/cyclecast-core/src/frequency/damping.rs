@@ -13,9 +13,67 @@ use crate::ir::{Result, Stop, ids, index_vec};
 
 /// About three loops with the trips that are usually guessed.
 const LIMIT: f64 = 1000.0;
+/// Calls under a guessed condition are themselves a guess, and take up half of those three loops.
+const DOUBT: f32 = 30.0;
+
+/// The calls of a function in a run, or along an edge for each call of the caller, that rest on no guess of trips.
+#[derive(Clone, Copy, Debug, Default)]
+pub(super) struct KnownCalls {
+    pub sure: f32,
+    /// Under a guessed condition. Such calls neither add up nor multiply to a fact, so this is the most of one site.
+    possible: f32,
+    /// Of an edge: the most of one site that is surely reached, or whose trips were given. It multiplies all the same.
+    multiplier: f32,
+}
+
+impl KnownCalls {
+    pub(super) fn exactly(calls: f64) -> Self {
+        Self {
+            sure: calls as f32,
+            ..Self::default()
+        }
+    }
+
+    fn most(self) -> f32 {
+        self.sure.max(self.possible)
+    }
+
+    /// `runs` are the known ones of the loop around it.
+    pub(super) fn add_site(&mut self, frequency: f64, runs: f64, are_given: bool) {
+        let (calls, is_sure) = (frequency.min(runs) as f32, frequency > 0.99 * runs);
+        match is_sure {
+            true => self.sure += calls,
+            false => self.possible = self.possible.max(calls),
+        }
+        let multiplier = if is_sure || are_given {
+            calls
+        } else {
+            calls.min(1.0)
+        };
+        self.multiplier = self.multiplier.max(multiplier);
+    }
+
+    /// `frequency` is the caller's, guesses included.
+    pub(super) fn add_caller(&mut self, caller: Self, frequency: f64, edge: Self) {
+        let most = MAX_FREQUENCY as f32;
+        self.sure = (self.sure + caller.sure * edge.sure).min(most);
+        let here = caller.sure.max(frequency.min(1.0) as f32) * edge.most();
+        let handed_on = caller.possible * edge.multiplier;
+        self.possible = self.possible.max(here).max(handed_on).min(most);
+    }
+
+    /// The calls in place of a `guess`, of a function whose loops have this [`guessed_factor`].
+    pub(super) fn damp(self, guess: f64, factor: f64) -> f64 {
+        let factor = factor.max(1.0);
+        let calls = damped(guess * factor, self.sure.max(self.possible / DOUBT).into()) / factor;
+        calls
+            .max(f64::from(self.most()).max(1.0).min(guess))
+            .min(MAX_FREQUENCY)
+    }
+}
 
 /// `estimate`, of which `known` rests on no guess.
-pub(super) fn damped(estimate: f64, known: f64) -> f64 {
+fn damped(estimate: f64, known: f64) -> f64 {
     let limit = LIMIT * known.max(1.0);
     match estimate > limit {
         true => limit * (1.0 + (estimate / limit).ln()),

@@ -9,9 +9,11 @@ pub(crate) mod fit;
 pub mod learned;
 mod probabilities;
 mod solve;
+mod summary;
 
 pub use call_graph::{Call, CallGraph, CallGraphNode, Site};
 pub use probabilities::{Basis, BranchProbabilities, Reason};
+pub use summary::{FunctionSummary, ShardSummary, Summaries};
 
 use crate::cfg::{BlockId, Callee, Cfg, FunctionId, LoopId, PerBlock};
 use crate::ir::{Diagnostic, Program, Result, Severity, Stop, index_vec};
@@ -34,11 +36,21 @@ pub struct Frequencies {
     pub diagnostics: Vec<Diagnostic>,
 }
 
+/// What is known beyond a program's own code.
+#[derive(Clone, Copy, Default)]
+pub enum Surroundings<'a> {
+    #[default]
+    Unknown,
+    Run(&'a Profile),
+    /// The program is an excerpt of a binary with these functions.
+    Binary(&'a Summaries),
+}
+
 pub fn estimate(
     program: &Program,
     cfg: &Cfg,
     options: &Options,
-    profile: Option<&Profile>,
+    surroundings: Surroundings,
     stop: &Stop,
 ) -> Result<Frequencies> {
     let has_choice = cfg.edges.len() > cfg.blocks.len();
@@ -48,7 +60,7 @@ pub fn estimate(
         }
         _ => BranchProbabilities::equal(cfg),
     };
-    estimate_from(probabilities, program, cfg, options, profile, stop)
+    estimate_from(probabilities, program, cfg, options, surroundings, stop)
 }
 
 /// [`estimate`], from guesses of the caller's own.
@@ -57,9 +69,14 @@ pub fn estimate_from(
     program: &Program,
     cfg: &Cfg,
     options: &Options,
-    profile: Option<&Profile>,
+    surroundings: Surroundings,
     stop: &Stop,
 ) -> Result<Frequencies> {
+    let (profile, summaries) = match surroundings {
+        Surroundings::Unknown => (None, None),
+        Surroundings::Run(profile) => (Some(profile), None),
+        Surroundings::Binary(summaries) => (None, Some(summaries)),
+    };
     let mut diagnostics = profile.map_or_else(Vec::new, |it| it.diagnostics.clone());
     let known = Annotations::gather(program, cfg, options)?;
     for (&block, cases) in &known.cases {
@@ -100,6 +117,7 @@ pub fn estimate_from(
         known: &known,
         known_runs: known_runs.as_ref(),
         counted: counted.transpose()?,
+        summaries,
     };
     let calls = CallGraph::of(program, cfg, &evidence, stop)?;
     Ok(Frequencies {

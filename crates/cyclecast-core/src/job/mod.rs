@@ -3,21 +3,23 @@
 mod extensions;
 pub(crate) mod regions;
 pub(crate) mod scheduling;
+pub(crate) mod survey;
 pub(crate) mod timing;
 
-use std::sync::OnceLock;
+use std::sync::{Arc, OnceLock};
 
 use smallvec::SmallVec;
 
 use crate::cfg::{Cfg, FunctionId, PerFunction};
-use crate::cost::Subject;
-use crate::frequency::{self, Frequencies};
-use crate::ir::{Diagnostic, Error, Program, Requirement, Result, Stop, index_vec};
+use crate::cost::{Precision, Subject};
+use crate::frequency::{self, Frequencies, FunctionSummary, Surroundings};
+use crate::ir::{Diagnostic, Error, Program, Requirement, Result, Stop};
 use crate::machine::{Machine, Target};
 use crate::options::{Analysis, Options};
 use crate::pipeline::Settings;
 use crate::profile::Profile;
 use crate::{compile, input, isa};
+use survey::Survey;
 
 /// All that is known of a source before a CPU's timings come in.
 pub struct ParsedModule<'source> {
@@ -27,6 +29,10 @@ pub struct ParsedModule<'source> {
     is_translated: bool,
     pub profile: Option<Profile>,
     frequencies: Option<Frequencies>,
+    /// The functions of its binary that the program leaves out.
+    pub omitted_functions: usize,
+    /// Of that binary, unless a profile says what the rest costs.
+    survey: Option<Arc<Survey>>,
 }
 
 /// One subject on one CPU.
@@ -43,6 +49,8 @@ pub struct Job<'a> {
     pub region_cycles: Vec<OnceLock<f64>>,
     pub profile: Option<&'a Profile>,
     frequencies: Option<&'a Frequencies>,
+    pub omitted_functions: usize,
+    pub(crate) survey: Option<&'a Survey>,
 }
 
 impl<'source> ParsedModule<'source> {
@@ -68,20 +76,37 @@ impl<'source> ParsedModule<'source> {
         } else {
             input::read(source, architecture, options.for_reading(), stop)?
         };
+        Self::of(program, source, None, options, stop)
+    }
+
+    /// `program` was read from `source`, of which it may be an excerpt.
+    pub(crate) fn of(
+        program: Program<'source>,
+        source: &[u8],
+        survey: Option<Arc<Survey>>,
+        options: &Options,
+        stop: &Stop,
+    ) -> Result<Self> {
         let cfg = Cfg::of(&program, stop)?;
         let profile = options.profile_bytes()?;
         let profile = profile
             .map(|it| Profile::read(it, source, &program, &cfg, stop))
             .transpose()?;
+        let surroundings = match (&profile, &survey) {
+            (Some(profile), _) => Surroundings::Run(profile),
+            (_, Some(survey)) => Surroundings::Binary(&survey.summaries),
+            _ => Surroundings::Unknown,
+        };
         let frequencies = (cfg.blocks.len() > 1 || options.wants(Analysis::Frequency))
-            .then(|| frequency::estimate(&program, &cfg, options, profile.as_ref(), stop));
+            .then(|| frequency::estimate(&program, &cfg, options, surroundings, stop));
         Ok(Self {
             cfg,
+            is_translated: options.is_compiled() || program.disassembler.is_some(),
             program,
-            is_translated: options.is_compiled()
-                || input::is_machine_code(source, options.for_reading()),
-            profile,
             frequencies: frequencies.transpose()?,
+            profile,
+            omitted_functions: 0,
+            survey,
         })
     }
 
@@ -93,45 +118,16 @@ impl<'source> ParsedModule<'source> {
         stop: &'a Stop,
         diagnostics: &mut Vec<Diagnostic>,
     ) -> Result<Job<'a>> {
+        let job = self.job(target, options, stop);
         let mut refusals: Vec<Diagnostic> = Vec::new();
-        let (program, isa) = (&self.program, isa::of(self.program.architecture));
-        let mut verdicts: SmallVec<[(Requirement, Option<&str>); 8]> = SmallVec::new();
-        let mut missing = |requirement: Requirement| {
-            let known = verdicts
-                .iter()
-                .find(|it| it.0 == requirement)
-                .map(|it| it.1);
-            known.unwrap_or_else(|| {
-                let extension = isa.missing_extension(requirement, target.cpu);
-                let extension = extension.filter(|it| !target.may_have(it));
-                verdicts.push((requirement, extension));
-                extension
-            })
-        };
-        let needs = program.map_ids(program.functions.len(), |it| requirements(program, it));
-        let mut runnable = index_vec![true; needs.len()];
-        for (function, needs) in needs.into_iter_enumerated() {
-            if needs.into_iter().any(|it| missing(it).is_some()) {
-                runnable[function] = false;
-                // A recording says what ran, instruction by instruction.
-                let owner = self.cfg.functions[function].owner;
-                if self
-                    .profile
-                    .as_ref()
-                    .is_none_or(|it| it.recorded.is_none() && it.has_run(owner))
-                {
-                    refusals.extend(self.refusals(target, function, &mut missing));
-                }
+        for function in job.runnable.indices().filter(|&it| !job.runnable[it]) {
+            // A recording says what ran, instruction by instruction.
+            let owner = self.cfg.functions[function].owner;
+            if (self.profile.as_ref()).is_none_or(|it| it.recorded.is_none() && it.has_run(owner)) {
+                refusals.extend(self.refusals(target, function));
             }
         }
-        let owners = self
-            .cfg
-            .functions
-            .iter_enumerated()
-            .map(|(id, it)| (id, it.owner));
-        (owners.clone()).for_each(|(part, owner)| runnable[owner] &= runnable[part]);
-        owners.for_each(|(part, owner)| runnable[part] = runnable[owner]);
-        if !refusals.is_empty() && !runnable.contains(&true) {
+        if !refusals.is_empty() && !job.runnable.contains(&true) && self.omitted_functions == 0 {
             return Err(match self.is_translated {
                 true => Error::of_lines(refusals).without_lines(),
                 false => Error::of_lines(refusals),
@@ -141,7 +137,41 @@ impl<'source> ParsedModule<'source> {
         if let Some(run) = self.profile.as_ref().and_then(|it| it.recorded.as_ref()) {
             diagnostics.extend(extensions::lacking(run, target)?);
         }
-        Ok(Job {
+        Ok(job)
+    }
+
+    /// [`Self::on`], without a word on what the CPU cannot run.
+    pub(crate) fn job<'a>(
+        &'a self,
+        target: &'static Target,
+        options: &'a Options,
+        stop: &'a Stop,
+    ) -> Job<'a> {
+        let program = &self.program;
+        let mut verdicts: SmallVec<[(Requirement, bool); 8]> = SmallVec::new();
+        let mut is_met = |requirement: Requirement| {
+            let known = verdicts
+                .iter()
+                .find(|it| it.0 == requirement)
+                .map(|it| it.1);
+            known.unwrap_or_else(|| {
+                let is_met = missing_extension(target, requirement).is_none();
+                verdicts.push((requirement, is_met));
+                is_met
+            })
+        };
+        let needs: PerFunction<_> =
+            program.map_ids(program.functions.len(), |it| requirements(program, it));
+        let mut runnable =
+            PerFunction::from_iter(needs.into_iter().map(|it| it.into_iter().all(&mut is_met)));
+        let owners = self
+            .cfg
+            .functions
+            .iter_enumerated()
+            .map(|(id, it)| (id, it.owner));
+        (owners.clone()).for_each(|(part, owner)| runnable[owner] &= runnable[part]);
+        owners.for_each(|(part, owner)| runnable[part] = runnable[owner]);
+        Job {
             program: &self.program,
             cfg: &self.cfg,
             target,
@@ -152,7 +182,9 @@ impl<'source> ParsedModule<'source> {
             region_cycles: vec![OnceLock::new(); self.cfg.functions.len() + self.cfg.loops().len()],
             profile: self.profile.as_ref(),
             frequencies: self.frequencies.as_ref(),
-        })
+            omitted_functions: self.omitted_functions,
+            survey: self.survey.as_deref(),
+        }
     }
 
     /// See [`Job::frequencies`].
@@ -160,19 +192,14 @@ impl<'source> ParsedModule<'source> {
         (self.frequencies.as_ref()).expect("they are estimated wherever they can matter")
     }
 
-    /// Names the instructions of a function whose extension is `missing`: only the first, if there are other functions.
-    fn refusals(
-        &self,
-        target: &Target,
-        function: FunctionId,
-        mut missing: impl FnMut(Requirement) -> Option<&'static str>,
-    ) -> impl Iterator<Item = Diagnostic> {
+    /// Names the instructions of a function that the CPU lacks: only the first, if there are other functions.
+    fn refusals(&self, target: &Target, function: FunctionId) -> impl Iterator<Item = Diagnostic> {
         let program = &self.program;
         let is_alone = program.functions.len() == 1;
         let instructions = program.slice(&program.functions[function].instructions);
         let refusals = instructions.iter().filter_map(move |instruction| {
             let (extension, text) = (
-                missing(instruction.requirement)?,
+                missing_extension(target, instruction.requirement)?,
                 program.statement(instruction),
             );
             let mut message = format!("`{text}` needs {extension}, which {} lacks", target.name);
@@ -185,6 +212,11 @@ impl<'source> ParsedModule<'source> {
         });
         refusals.take(if is_alone { Error::MAX_DIAGNOSTICS } else { 1 })
     }
+}
+
+fn missing_extension(target: &Target, requirement: Requirement) -> Option<&'static str> {
+    let extension = isa::of(target.cpu.architecture).missing_extension(requirement, target.cpu);
+    extension.filter(|it| !target.may_have(it))
 }
 
 /// Each once.
@@ -230,10 +262,19 @@ impl<'a> Job<'a> {
                 ..Settings::of(self.options)
             },
             runnable: &self.runnable,
+            surveyed: self.survey.map_or(&[], |it| it.cycles_on(self.target)),
             region_cycles: &self.region_cycles,
+            precision: Precision::Simulated,
             stop: self.stop,
         }
     }
+    /// For a node of the call graph whose code the program leaves out.
+    pub(crate) fn summary(&self, node: FunctionId) -> Option<&'a FunctionSummary> {
+        let graph = &self.frequencies().calls;
+        let summary = self.survey?.summaries.all().get(graph.outside_index(node)?);
+        summary.filter(|_| graph.nodes[node].role.is_function)
+    }
+
     /// Only a program of one block may lack them, and then only if they are not asked for.
     pub fn frequencies(&self) -> &'a Frequencies {
         self.frequencies

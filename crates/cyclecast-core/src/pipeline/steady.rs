@@ -16,8 +16,10 @@ use crate::tables::RowFlags;
 /// Instructions in the first run of a loop, and of code without a closing branch, which settles sooner.
 const FIRST_RUN_OF_LOOP: usize = 512;
 const FIRST_RUN: usize = 128;
-/// Instructions after which a run is not doubled any more.
-const LONGEST_RUN: usize = 8192;
+/// Instructions after which a run is not doubled any more. Code without a closing branch is not really repeated,
+/// so the last per cent of its rate means nothing.
+const LONGEST_RUN_OF_LOOP: usize = 8192;
+const LONGEST_RUN: usize = 2048;
 /// A rate has settled when twice the run changes it by no more than this.
 const SETTLED: f64 = 0.01;
 /// Units with this share of the largest bound are busy enough to hold up a chain, or to be chosen badly.
@@ -32,12 +34,28 @@ const TOLERANCE: f64 = 0.015;
 
 /// Cycles per iteration.
 pub fn cycles(graph: &Graph, bounds: &Bounds) -> f64 {
-    cycles_within(graph, bounds, LONGEST_RUN)
+    cycles_within(
+        graph,
+        bounds,
+        if is_loop(graph) {
+            LONGEST_RUN_OF_LOOP
+        } else {
+            LONGEST_RUN
+        },
+    )
 }
 
 /// The same from the first run alone, which is close enough for a search to steer by.
 pub fn estimate(graph: &Graph, bounds: &Bounds) -> f64 {
     cycles_within(graph, bounds, 0)
+}
+
+/// The same from the bounds alone, where the core is out of order and so mostly meets them.
+pub fn rough(graph: &Graph, bounds: &Bounds) -> f64 {
+    match graph.machine.is_in_order() {
+        true => estimate(graph, bounds),
+        false => bounds.largest().cycles,
+    }
 }
 
 fn cycles_within(graph: &Graph, bounds: &Bounds, longest_run: usize) -> f64 {
@@ -75,10 +93,7 @@ fn out_of_order_rate(graph: &Graph, bounds: &Bounds, longest_run: usize) -> f64 
     if length >= ONE_PASS {
         return Engine::new(graph, environment, 1).iterate(&mut ()) as f64;
     }
-    let is_loop = matches!(
-        graph.operations[length - 1].instruction.control,
-        Control::Branch(_)
-    );
+    let is_loop = is_loop(graph);
     let may_fill_buffer = out_of_order::may_fill_buffer(graph, bound);
     if !(is_loop || may_fill_buffer || is_contended(graph, bounds) || has_unbounded_rules(graph)) {
         return bound;
@@ -104,6 +119,10 @@ fn out_of_order_rate(graph: &Graph, bounds: &Bounds, longest_run: usize) -> f64 
         }
         previous = rate;
     }
+}
+
+fn is_loop(graph: &Graph) -> bool {
+    (graph.operations.last()).is_some_and(|it| matches!(it.instruction.control, Control::Branch(_)))
 }
 
 /// Whether busy units may hold up a chain, or be chosen badly at dispatch.

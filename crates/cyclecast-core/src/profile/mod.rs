@@ -86,12 +86,12 @@ impl Profile {
             return recorded::place(Recording::from_bytes(bytes)?, &code);
         }
         if perf::is_data(bytes) {
-            return perf::read_data(bytes, &code);
+            return perf::place(&perf::data::read(bytes)?, &code);
         }
         let text = String::from_utf8_lossy(bytes);
         match callgrind::is_one(&text) {
             true => callgrind::read(&text, &code, stop),
-            false => perf::read_script(&text, &code),
+            false => perf::place(&perf::script::read(&text)?, &code),
         }
     }
 
@@ -135,6 +135,29 @@ impl Profile {
 
     pub fn has_run(&self, function: FunctionId) -> bool {
         (self.functions.get(&function)).is_some_and(|it| it.instructions > 0.0)
+    }
+}
+
+/// How much ran at which addresses of a linked file, to choose the code that is read before the profile is placed.
+/// None if only that code can tell.
+pub fn counts_by_address(
+    bytes: &[u8],
+    source: &[u8],
+    stop: &Stop,
+) -> Result<Option<Vec<(u64, f64)>>> {
+    let Some(file) = LinkedFile::open(source) else {
+        return Ok(None);
+    };
+    if Recording::is_one(bytes) {
+        return recorded::counts_by_address(&Recording::from_bytes(bytes)?, &file).map(Some);
+    }
+    if perf::is_data(bytes) {
+        return Ok(perf::counts_by_address(&perf::data::read(bytes)?, &file));
+    }
+    let text = String::from_utf8_lossy(bytes);
+    match callgrind::is_one(&text) {
+        true => callgrind::counts_by_address(&text, stop),
+        false => Ok(perf::counts_by_address(&perf::script::read(&text)?, &file)),
     }
 }
 

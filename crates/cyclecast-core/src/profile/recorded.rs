@@ -98,6 +98,17 @@ pub(super) fn place(recording: Recording, code: &Code) -> Result<Profile> {
     Ok(profile)
 }
 
+pub(super) fn counts_by_address(
+    recording: &Recording,
+    file: &LinkedFile,
+) -> Result<Vec<(u64, f64)>> {
+    let module = module_of(recording, file)?;
+    let blocks = recording.blocks.iter().filter(|it| it.module == module);
+    Ok(Vec::from_iter(blocks.map(|it| {
+        (it.address, it.runs as f64 * it.code.len() as f64)
+    })))
+}
+
 /// Hand-written code such as `memcpy` jumps into the middle of other functions. That counts as a call, unless it
 /// only comes back from a part that was split off.
 fn add_crossings(profile: &mut Profile, mut crossings: Vec<CountedCall>) {

@@ -37,6 +37,12 @@ pub(super) fn stacks(costs_by_target: &[TargetCosts]) -> String {
                 push(&["(other paths)", format::function_name(function)], cycles);
             }
         }
+        if frequency.omitted_cycles > 0.0 {
+            push(
+                &["(other paths)", "(omitted functions)"],
+                frequency.omitted_cycles,
+            );
+        }
     }
     out
 }

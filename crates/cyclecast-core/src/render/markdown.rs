@@ -125,7 +125,10 @@ fn change(change: &Change) -> Vec<String> {
     let (mut cycles, mut lines, mut sentences) = (Vec::new(), Vec::new(), Vec::new());
     for (side, version) in format::versions(change) {
         cycles.push(number(version.cycles));
-        lines.push(format::lines(version.first_line, version.last_line));
+        lines.push(match &version.source {
+            Some(source) => name(&source.to_string()),
+            None => format::lines(version.first_line, version.last_line),
+        });
         sentences.push(format!("*{side}*: {}", prose(&version.bottleneck)));
     }
     sentences.extend(change.note.as_deref().map(prose));

@@ -93,7 +93,7 @@ fn runs(job: &Job, region: &Region) -> f64 {
 }
 
 /// The innermost line of an instruction in its function's own file.
-fn origin(program: &Program, at: u32) -> Option<SourcePlace> {
+pub(crate) fn origin(program: &Program, at: u32) -> Option<SourcePlace> {
     let origin = program.origin(at)?;
     let frame = |index: Option<u32>| program.inlined_lines.get(index? as usize);
     let mut frames = std::iter::successors(frame(origin.inlined), |it| frame(it.caller));

@@ -3,7 +3,8 @@
 pub(crate) mod catalogue;
 pub(crate) mod frequency;
 pub(crate) mod listing;
-mod loops;
+pub(crate) mod loops;
+pub(crate) mod omitted;
 pub(crate) mod schedule;
 pub(crate) mod simulation;
 

@@ -20,7 +20,9 @@ pub use binary::archive::thin_members;
 pub use binary::debug_file::DebugLink;
 pub use binary::file::{is_binary, is_named_as_object, is_tar};
 pub use binary::fragments::{Fragments, statement_of};
+pub use binary::function_table::{FunctionTable, Shard};
 pub use binary::linked::{CodeLayout, LinkedFile};
+pub use binary::whole::Binary;
 pub use demangle::{demangle, hot_part, without_parameters};
 pub use limits::MAX_INSTRUCTIONS;
 pub use text::of as text_of;
@@ -43,15 +45,9 @@ pub fn read<'source>(
         return Err(limits::too_many(limits::MAX_TEXT, "bytes"));
     }
     let function = options.function;
-    let task = Task {
-        architecture,
-        choice: None,
-        max_instructions: (options.max_instructions)
-            .map_or(MAX_INSTRUCTIONS, |it| it.min(MAX_INSTRUCTIONS)),
-        stop,
-    };
+    let task = Task::of(architecture, options, stop);
     if is_object(source, options) {
-        return binary::read(source, options, task);
+        return Binary::open(source, architecture, options, stop)?.read(options, stop);
     }
     let text = text::of(source);
     if options.input == Some(Input::Hex) {
@@ -79,12 +75,8 @@ pub fn read<'source>(
     Ok(draft.complete(text))
 }
 
-/// Whether [`read`] takes `source` for an object file, an archive or hexadecimal digits.
-pub fn is_machine_code(source: &[u8], options: ReadOptions) -> bool {
-    options.input == Some(Input::Hex) || is_object(source, options)
-}
-
-fn is_object(source: &[u8], options: ReadOptions) -> bool {
+/// Whether [`read`] takes `source` for a [`Binary`].
+pub fn is_object(source: &[u8], options: ReadOptions) -> bool {
     (options.input).map_or_else(|| is_binary(source), |input| input == Input::Object)
 }
 

@@ -82,7 +82,9 @@ fn without_c_quotes(text: &str) -> Option<String> {
 /// `cargo asm --rust` sets each line of the source below a comment with its place, both further in than the code.
 fn with_source_lines_as_comments(text: &str) -> Option<String> {
     let start = super::scan::head(text, 1 << 14);
-    memchr::memmem::find(start.as_bytes(), b".rs")?;
+    if !start.contains(".rs") {
+        return None;
+    }
     let indentation = |line: &str| line.len() - line.trim_ascii_start().len();
     let is_place = |line: &str| {
         let place = line

@@ -100,4 +100,14 @@ impl Diagnostic {
     pub fn error(line: u32, message: impl Into<String>) -> Self {
         Self::new(Severity::Error, line, message)
     }
+
+    /// Keeps the gravest of the remarks on some `things`, and says how many others there are.
+    pub fn abridge(diagnostics: &mut Vec<Self>, things: &str) {
+        if diagnostics.len() > Error::MAX_DIAGNOSTICS {
+            diagnostics.sort_by_key(|it| std::cmp::Reverse(it.severity));
+            let rest = diagnostics.split_off(Error::MAX_DIAGNOSTICS - 1);
+            let message = format!("{} more remarks on {things} are left out", rest.len());
+            diagnostics.push(Self::new(rest[0].severity, 0, message));
+        }
+    }
 }

@@ -104,6 +104,26 @@ pub struct Symbol {
     pub global: bool,
     /// An exception table names it as a place where unwinding lands.
     pub landing_pad: bool,
+    /// Where its code lies, if the program is only some functions of a binary.
+    pub location: Option<Location>,
+    /// A function in the rest of that binary ends by calling it.
+    pub is_called_last: bool,
+    /// The function there that it lies in ends with a call.
+    pub ends_in_call: bool,
+}
+
+/// An address in a binary, of which an archive has one module for each member.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub struct Location {
+    pub module: u32,
+    pub address: u64,
+}
+
+impl Symbol {
+    /// Whether it is code of the same binary that was not read.
+    pub fn is_omitted(&self) -> bool {
+        self.definition == Definition::Elsewhere && self.location.is_some()
+    }
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -273,6 +293,11 @@ impl Program<'_> {
 
     pub fn symbol(&self, id: SymbolId) -> &Symbol {
         &self.symbols[id.0 as usize]
+    }
+
+    /// See [`Symbol::location`].
+    pub fn location(&self, function: &Function) -> Option<Location> {
+        self.symbol(function.symbol?).location
     }
 
     /// As the source spells it, mangled or not.

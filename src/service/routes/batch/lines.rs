@@ -43,9 +43,9 @@ impl Lines {
         body: body::Chunks,
         length: Option<usize>,
     ) -> Self {
-        let is_awaited = length.is_some_and(|length| length <= engine.config.limits.max_body);
+        let is_awaited = length.is_some_and(|length| length <= engine.config.limits.max_line());
         let (progress, mut reads) = watch::channel(());
-        let capacity = (engine.config.limits.max_body >> 10).clamp(1, u32::MAX as usize);
+        let capacity = (engine.config.limits.max_line() >> 10).clamp(1, u32::MAX as usize);
         let mut reader = LineSplitter {
             engine,
             body: Some(body),
@@ -139,7 +139,7 @@ impl LineSplitter {
         self.progress.send_replace(());
         // No line within such a part can be too long.
         while !bytes.is_empty() {
-            let part = bytes.split_to(bytes.len().min(limits.max_body));
+            let part = bytes.split_to(bytes.len().min(limits.max_line()));
             self.cut(&part).await;
         }
     }
@@ -161,9 +161,13 @@ impl LineSplitter {
         if self.is_skipping {
             return;
         }
-        let limit = self.engine.config.limits.max_body;
+        let limit = self.engine.config.limits.max_line();
         let permit = match self.partial.len() + bytes.len() {
-            length if length > limit => Err(Problem::too_large("the line", limit, "--max-body")),
+            length if length > limit => Err(Problem::too_large(
+                "the line",
+                limit,
+                "--max-body, up to 64 MiB",
+            )),
             length if length > MAX_UNTRACKED_BYTES => {
                 reserve(&self.engine, bytes.len()).await.map(Some)
             }

@@ -8,6 +8,8 @@ use super::features::{self, EVIDENCE, Features, feature_names};
 #[derive(Clone, Debug, Default)]
 pub struct Model {
     trees: Vec<Tree>,
+    /// The feature and the threshold of each split, which together fit in a first-level cache.
+    tests: Vec<[[u8; 2]; 1 << Model::DEPTH]>,
     /// For each leaf of each tree, the steps on the way to it, summed by kind of evidence.
     leaves: Vec<[Credit; 1 << Model::DEPTH]>,
 }
@@ -49,7 +51,13 @@ impl Model {
             }
             std::array::from_fn(|leaf| credits[tree.len() + leaf])
         });
+        let test = |split: Option<&Split>| split.map_or([0; 2], |it| [it.feature, it.threshold]);
         Self {
+            tests: Vec::from_iter(
+                trees
+                    .iter()
+                    .map(|tree| std::array::from_fn(|at| test(tree.get(at)))),
+            ),
             leaves: leaves.collect(),
             trees,
         }
@@ -61,8 +69,9 @@ impl Model {
         let mut padded = [0; 256];
         padded[..features.len()].copy_from_slice(features);
         let mut credit = Credit::default();
-        for (tree, leaves) in self.trees.iter().zip(&self.leaves) {
-            let steps = leaves[Self::leaf(tree, |feature| padded[usize::from(feature)])];
+        for (tests, leaves) in self.tests.iter().zip(&self.leaves) {
+            let steps =
+                leaves[Self::descend(|at| padded[usize::from(tests[at][0])] > tests[at][1])];
             credit = std::array::from_fn(|kind| credit[kind].saturating_add(steps[kind]));
         }
         let total: i32 = credit.map(i32::from).iter().sum();
@@ -77,11 +86,12 @@ impl Model {
 
     /// The leaf, counted from the left, to which the values of some features lead.
     pub fn leaf(tree: &Tree, value_of: impl Fn(u8) -> u8) -> usize {
-        let mut at = 0;
-        for _ in 0..Self::DEPTH {
-            at = 2 * at + 1 + usize::from(value_of(tree[at].feature) > tree[at].threshold);
-        }
-        at - tree.len()
+        Self::descend(|at| value_of(tree[at].feature) > tree[at].threshold)
+    }
+
+    fn descend(is_above: impl Fn(usize) -> bool) -> usize {
+        let at = (0..Self::DEPTH).fold(0, |at, _| 2 * at + 1 + usize::from(is_above(at)));
+        at + 1 - (1 << Self::DEPTH)
     }
 
     fn parse(text: &str) -> Option<Self> {

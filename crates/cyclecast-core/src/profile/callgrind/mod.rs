@@ -97,6 +97,16 @@ pub(super) fn read(text: &str, code: &Code, stop: &Stop) -> Result<Profile> {
     Ok(profile)
 }
 
+/// Of every module, as only the code tells which is the source's.
+pub(super) fn counts_by_address(text: &str, stop: &Stop) -> Result<Option<Vec<(u64, f64)>>> {
+    let counts = text::read(text, stop)?;
+    let costs = counts
+        .costs
+        .iter()
+        .map(|(at, events)| (at.address, events.instructions));
+    Ok(counts.has_addresses.then(|| costs.collect()))
+}
+
 fn starts_with_loop(code: &Code, function: FunctionId) -> bool {
     (code.cfg.functions.get(function)).is_some_and(|it| code.cfg.headed_by(it.entry).is_some())
 }

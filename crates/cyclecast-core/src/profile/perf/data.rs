@@ -76,7 +76,7 @@ impl<'a> Cursor<'a> {
     }
 }
 
-pub(super) fn read(bytes: &[u8]) -> Result<Samples<'_>> {
+pub(in crate::profile) fn read(bytes: &[u8]) -> Result<Samples<'_>> {
     let refused = |why: &str| Error::Request(format!("perf's profile {why}"));
     let damaged = || refused("is damaged or cut short, or was written to a pipe");
     let (attributes, mut records, build_ids) = sections(Cursor(bytes)).ok_or_else(damaged)?;

@@ -1,7 +1,7 @@
 //! Scales perf's samples up to counts. A branch stack also shows that all between two of its branches ran.
 
-mod data;
-mod script;
+pub(super) mod data;
+pub(super) mod script;
 
 use std::collections::BTreeMap;
 use std::ops::Range;
@@ -11,7 +11,7 @@ use crate::input::LinkedFile;
 use crate::ir::{Diagnostic, Error, Result, Severity};
 
 #[derive(Default)]
-struct Samples<'a> {
+pub(super) struct Samples<'a> {
     event: Event,
     mappings: Vec<Mapping<'a>>,
     samples: Vec<Sample<'a>>,
@@ -59,15 +59,21 @@ pub(super) fn is_data(bytes: &[u8]) -> bool {
     bytes.starts_with(data::MAGIC)
 }
 
-pub(super) fn read_data(bytes: &[u8], code: &Code) -> Result<Profile> {
-    place(&data::read(bytes)?, code)
+/// None without mappings.
+pub(super) fn counts_by_address(samples: &Samples, file: &LinkedFile) -> Option<Vec<(u64, f64)>> {
+    let placements = mapped(samples, file);
+    let counts = samples.samples.iter().flat_map(|sample| {
+        let addresses = sample
+            .branches
+            .iter()
+            .map(|it| it.0)
+            .chain([sample.address]);
+        addresses.filter_map(|it| Some((linked(&placements, it)?, sample.period)))
+    });
+    (!samples.mappings.is_empty()).then(|| counts.collect())
 }
 
-pub(super) fn read_script(text: &str, code: &Code) -> Result<Profile> {
-    place(&script::read(text)?, code)
-}
-
-fn place(samples: &Samples, code: &Code) -> Result<Profile> {
+pub(super) fn place(samples: &Samples, code: &Code) -> Result<Profile> {
     if samples.samples.is_empty() {
         let message = "the profile has no counts: it must come from `cyclecast record`, callgrind, `perf record` or `perf script`";
         return Err(Error::Request(message.into()));
@@ -173,7 +179,7 @@ impl Event {
     }
 }
 
-fn placements(samples: &Samples, code: &Code, file: &LinkedFile) -> Result<Vec<Placement>> {
+fn mapped(samples: &Samples, file: &LinkedFile) -> Vec<Placement> {
     let is_ours = |mapping: &&Mapping| match mapping.build_id.zip(file.build_id()) {
         Some((theirs, ours)) => theirs.starts_with(ours),
         // Only a mapping of just its code can be the file's.
@@ -191,9 +197,13 @@ fn placements(samples: &Samples, code: &Code, file: &LinkedFile) -> Result<Vec<P
             .wrapping_sub(file.address_of_code(it.offset)?);
         Some((it.addresses.clone(), bias))
     });
+    mapped.take(MOST_PLACEMENTS).collect()
+}
+
+fn placements(samples: &Samples, code: &Code, file: &LinkedFile) -> Result<Vec<Placement>> {
     let placements: Vec<Placement> = match samples.mappings.is_empty() {
         true => vec![by_symbols(samples, code)?],
-        false => mapped.take(MOST_PLACEMENTS).collect(),
+        false => mapped(samples, file),
     };
     let placed = samples
         .samples

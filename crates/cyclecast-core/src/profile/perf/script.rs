@@ -3,7 +3,7 @@
 use super::{Event, Mapping, Sample, Samples};
 use crate::ir::{Error, Result};
 
-pub(super) fn read(text: &str) -> Result<Samples<'_>> {
+pub(in crate::profile) fn read(text: &str) -> Result<Samples<'_>> {
     let mut samples = Samples::default();
     let mut first_event: Option<&str> = None;
     // A sample with a call chain has its own address on the next line.

@@ -86,7 +86,11 @@ fn change_sentences(change: &Change) -> Vec<String> {
     );
     let sides = format::versions(change).map(|(side, version)| {
         let (cycles, unit) = (number(version.cycles), &change.unit);
-        format!("{cycles} cycles per {unit} {side}. {}", version.bottleneck)
+        let source = (version.source.as_ref()).map_or_else(String::new, |it| format!(", at {it}"));
+        format!(
+            "{cycles} cycles per {unit} {side}{source}. {}",
+            version.bottleneck
+        )
     });
     let sentences = std::iter::once(what).chain(sides);
     sentences.chain(change.note.clone()).collect()

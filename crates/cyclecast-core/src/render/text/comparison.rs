@@ -94,9 +94,10 @@ fn write_change(page: &mut Page, change: &Change) {
     ]);
     for (side, version) in format::versions(change) {
         let lines = format::lines(version.first_line, version.last_line);
+        let source = (version.source.as_ref()).map_or_else(String::new, |it| format!(" at {it}"));
         let (cycles, unit) = (number(version.cycles), &change.unit);
         let text = format!(
-            "{cycles} cycles per {unit}, lines {lines}. {}",
+            "{cycles} cycles per {unit}{source}, lines {lines}. {}",
             version.bottleneck
         );
         page.paragraph((DIM, &format!("  {side:<8}")), (PLAIN, &text));

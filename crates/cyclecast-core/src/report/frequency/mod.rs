@@ -5,9 +5,11 @@ mod uncosted;
 
 use std::borrow::Cow;
 
+use foldhash::HashSet;
+
 use crate::api::{
-    self, Basis, BlockCost, CallEdge, Frequency, FunctionCost, HotLoop, LineCost, LoopCost,
-    Successor,
+    self, Basis, BlockCost, CallEdge, CallPath, Frequency, FunctionCost, HotLoop, LineCost,
+    LoopCost, Successor,
 };
 use crate::cfg::{self, BlockId, Callee, EdgeTarget, FunctionId, PerFunction};
 use crate::cost::{Costs, Split, sum};
@@ -42,10 +44,20 @@ pub(crate) fn report(job: &Job, diagnostics: &mut Vec<Diagnostic>) -> Result<Fre
         .cfg
         .whole_functions()
         .filter(|&id| job.runnable[id] || is_recorded(id));
-    let outside = graph
-        .nodes
-        .indices()
-        .filter(|&id| id > graph.indirect && graph.nodes[id].frequency > 0.0);
+    let paths = match job.options.detail {
+        Detail::Summary => Vec::new(),
+        Detail::Standard => paths::hottest(graph, &costs, HOTTEST),
+        Detail::Full => paths::hottest(graph, &costs, FLAME_GRAPH_PATHS),
+    };
+    let on_paths = HashSet::from_iter(
+        paths
+            .iter()
+            .flat_map(|it| &it.0)
+            .filter(|_| job.survey.is_some()),
+    );
+    let (outside, omitted): (Vec<FunctionId>, Vec<FunctionId>) = (graph.nodes.indices())
+        .filter(|&id| id > graph.indirect && graph.nodes[id].frequency > 0.0)
+        .partition(|id| job.survey.is_none() || on_paths.contains(id));
     let ids = Vec::from_iter(ids.chain(outside));
     report.functions = job.program.map_parts(&ids, |&id| {
         job.stop.check()?;
@@ -59,9 +71,12 @@ pub(crate) fn report(job: &Job, diagnostics: &mut Vec<Diagnostic>) -> Result<Fre
         report.max_recursion_depth = report.max_recursion_depth.max(function.recursion_depth);
         listed[ids[index]] = Some(index);
     }
-    report.total_cycles = sum(report.functions.iter().map(|function| function.self_cycles));
-    report.split = ids
+    report.omitted_cycles = sum(omitted
         .iter()
+        .map(|&it| costs.in_run(frequencies, it).total()));
+    let own = report.functions.iter().map(|function| function.self_cycles);
+    report.total_cycles = sum(own.chain([report.omitted_cycles]));
+    report.split = (ids.iter().chain(&omitted))
         .map(|&id| costs.in_run(frequencies, id))
         .sum::<Split>()
         .into();
@@ -73,16 +88,15 @@ pub(crate) fn report(job: &Job, diagnostics: &mut Vec<Diagnostic>) -> Result<Fre
         report.instructions =
             Some(sum(profile.functions.values().map(|it| it.instructions)).round());
     }
-    let paths = match job.options.detail {
-        Detail::Summary => return Ok(report),
-        Detail::Standard => HOTTEST,
-        Detail::Full => FLAME_GRAPH_PATHS,
-    };
-    report.hottest_loops = hottest_loops(&report);
-    (report.hottest_paths, report.calls) = job.program.join(
-        || paths::hottest(&frequencies.calls, &costs, &listed, paths),
-        || writer.calls(&listed),
-    );
+    if job.options.detail > Detail::Summary {
+        report.hottest_loops = hottest_loops(&report);
+        report.hottest_paths =
+            Vec::from_iter(paths.into_iter().map(|(functions, cycles)| CallPath {
+                functions: functions.into_iter().filter_map(|it| listed[it]).collect(),
+                cycles,
+            }));
+        report.calls = writer.calls(&listed);
+    }
     Ok(report)
 }
 
@@ -97,8 +111,12 @@ impl Writer<'_> {
         let graph = &self.frequencies.calls;
         let (name, node) = (self.name(id), &graph.nodes[id]);
         let outside = self.job.profile.and_then(|it| it.outside(id));
-        let mut blocks =
-            outside.map_or_else(|| self.job.cfg.blocks_of(id).to_vec(), |_| Vec::new());
+        let has_code = id < graph.indirect;
+        let mut blocks = if has_code {
+            self.job.cfg.blocks_of(id).to_vec()
+        } else {
+            Vec::new()
+        };
         blocks.sort_unstable_by_key(|&block| (self.job.cfg.blocks[block].cold, block));
         let is_detailed = self.job.options.detail > Detail::Summary;
         let lists_lines =
@@ -130,7 +148,7 @@ impl Writer<'_> {
                 .into_iter()
                 .map(|block| self.block(block, is_detailed))
                 .collect(),
-            loops: if is_detailed && outside.is_none() {
+            loops: if is_detailed && has_code {
                 self.loops(id)
             } else {
                 Vec::new()
@@ -140,9 +158,13 @@ impl Writer<'_> {
 
     fn name(&self, id: FunctionId) -> &str {
         let program = self.job.program;
-        match self.job.profile.and_then(|it| it.outside(id)) {
-            Some(outside) => &outside.name,
-            None => program.function_name(&program.functions[id]),
+        match (
+            self.job.profile.and_then(|it| it.outside(id)),
+            self.job.summary(id),
+        ) {
+            (Some(outside), _) => &outside.name,
+            (_, Some(summary)) => &summary.name,
+            _ => program.function_name(&program.functions[id]),
         }
     }
 
@@ -279,8 +301,14 @@ impl Writer<'_> {
 
     fn calls(&self, listed: &PerFunction<Option<usize>>) -> Vec<CallEdge> {
         let (program, graph) = (self.job.program, &self.frequencies.calls);
-        let is_listed =
-            |call: &&Call| listed[call.caller].is_some() || call.caller == graph.indirect;
+        // What has no code here may call thousands of functions that have none either.
+        let is_listed = |call: &&Call| {
+            let is_shown = |id: FunctionId| listed[id].is_some() || id == graph.indirect;
+            is_shown(call.caller)
+                && (call.caller < graph.indirect
+                    || self.job.survey.is_none()
+                    || graph.node_of(call.callee).is_some_and(is_shown))
+        };
         let calls = Vec::from_iter(graph.calls.iter().filter(is_listed));
         let line = |site: &Site| program.instructions[site.instruction as usize].line;
         program.map_indices(calls.len(), |index| {

@@ -5,7 +5,6 @@
 
 use std::collections::BinaryHeap;
 
-use crate::api::CallPath;
 use crate::cfg::{FunctionId, PerFunction};
 use crate::cost::Costs;
 use crate::frequency::{CallGraph, MAX_FREQUENCY};
@@ -21,13 +20,12 @@ struct Step {
     calls: f64,
 }
 
-/// `listed` gives each function's index in the report.
+/// Each from its entry point on, with its cycles.
 pub(super) fn hottest(
     graph: &CallGraph,
     costs: &Costs,
-    listed: &PerFunction<Option<usize>>,
     limit: usize,
-) -> Vec<CallPath> {
+) -> Vec<(Vec<FunctionId>, f64)> {
     let mut best = costs
         .own
         .iter()
@@ -66,11 +64,13 @@ pub(super) fn hottest(
         let Step { node, calls, .. } = steps[index];
         if ends {
             let backwards = std::iter::successors(Some(index), |&at| steps[at].previous);
-            let backwards = backwards.filter_map(|at| listed[steps[at].node]);
-            let mut functions: Vec<usize> = backwards.take(MAX_LENGTH).collect();
+            let backwards = backwards
+                .map(|at| steps[at].node)
+                .filter(|&it| it != graph.indirect);
+            let mut functions: Vec<FunctionId> = backwards.take(MAX_LENGTH).collect();
             functions.reverse();
             let cycles = f64::from_bits(bits).min(MAX_FREQUENCY);
-            paths.push(CallPath { functions, cycles });
+            paths.push((functions, cycles));
             continue;
         }
         queue.push(((calls * costs.own[node].total()).to_bits(), true, index));

@@ -5,17 +5,28 @@
 use std::ops::Range;
 use std::sync::Arc;
 
-use super::image::{Image, Symbol};
+use super::image::{Image, Role, Symbol};
 use super::jump_tables::{self, Line};
-use super::operands::{OperandSymbols, symbol_of_address};
+use super::operands::{LastCalls, OperandSymbols, symbol_of_address};
 use super::spans::{self, CodeSpan};
 use crate::input::builder::{AddressedCode, Facts, Task};
 use crate::input::limits;
 use crate::input::scan::first_bytes;
-use crate::ir::{Architecture, Diagnostic, Error, Program, Result};
+use crate::ir::{
+    self, Architecture, Definition, Diagnostic, Error, FunctionKind, Location, Program, Result,
+    Span, SymbolId,
+};
 use crate::isa;
 
 const MAX_NAME_BYTES: usize = limits::MAX_TEXT / 4;
+
+/// Some functions of an image.
+pub(super) struct Excerpt<'a> {
+    pub module: u32,
+    /// In order.
+    pub ranges: Vec<Range<u64>>,
+    pub last_calls: &'a LastCalls,
+}
 
 struct Decoder<'a> {
     image: &'a Image<'a>,
@@ -31,8 +42,16 @@ struct Decoder<'a> {
     follows_unknown: bool,
 }
 
-pub(super) fn read<'data>(image: &Arc<Image<'data>>, task: Task) -> Result<Program<'data>> {
-    let spans = spans::of(image, task.choice);
+pub(super) fn read<'data>(
+    image: &Arc<Image<'data>>,
+    excerpt: Option<&Excerpt>,
+    task: Task,
+) -> Result<Program<'data>> {
+    let stand_ins = excerpt.map_or_else(Vec::new, |it| spans::stand_ins(image, &it.ranges));
+    let spans = match excerpt {
+        Some(excerpt) => spans::within(image, &excerpt.ranges, &stand_ins),
+        None => spans::of(image, task.choice),
+    };
     let mut decoder = Decoder {
         image,
         code: AddressedCode::new("", task),
@@ -62,11 +81,35 @@ pub(super) fn read<'data>(image: &Arc<Image<'data>>, task: Task) -> Result<Progr
             CodeSpan::Code(addresses) => decoder.decode(addresses).map_err(Error::without_lines)?,
         }
     }
-    let draft = decoder.finish().and_then(AddressedCode::finish);
+    let draft = decoder.finish(excerpt).and_then(AddressedCode::finish);
     let mut program = draft.map_err(Error::without_lines)?.complete("".into());
     program.abi = image.abi;
     program.disassembler = Some(image.clone());
+    if let Some(excerpt) = excerpt {
+        locate_functions(&mut program, excerpt.module);
+    }
     Ok(program)
+}
+
+/// Only decoding has found some of them, and what follows data in the code may have no symbol.
+fn locate_functions(program: &mut Program, module: u32) {
+    for function in &mut program.functions {
+        let start = function.instructions.start;
+        let address = program.addresses[start as usize];
+        let id = *function.symbol.get_or_insert_with(|| {
+            function.kind = FunctionKind::Nameless;
+            let name = Symbol::of_unnamed_function(address, 0)
+                .spelling()
+                .into_owned();
+            program.symbols.push(ir::Symbol {
+                name: Span::appended("", &mut program.rewritten, &name),
+                definition: Definition::Code(start),
+                ..ir::Symbol::default()
+            });
+            SymbolId(program.symbols.len() as u32 - 1)
+        });
+        (program.symbols[id.0 as usize].location).get_or_insert(Location { module, address });
+    }
 }
 
 impl<'a> Decoder<'a> {
@@ -167,14 +210,14 @@ impl<'a> Decoder<'a> {
     }
 
     /// Adds what the data says of the code: jump tables, function pointers and landing pads.
-    fn finish(self) -> Result<AddressedCode<'a>> {
+    fn finish(self, excerpt: Option<&Excerpt>) -> Result<AddressedCode<'a>> {
         let (image, mut code) = (self.image, self.code);
         code.report(self.faults)?;
         if !self.has_headers {
             return Ok(code);
         }
         jump_tables::recover(image, &self.lines, &mut code)?;
-        for &address in &image.pointers {
+        for &address in among(&image.pointers, excerpt) {
             let symbol = image.symbol_at(address);
             if symbol.is_some_and(|it| it.is_function && it.address == address) {
                 let function = symbol_of_address(image, &mut code, address);
@@ -186,10 +229,30 @@ impl<'a> Decoder<'a> {
                 .binary_search_by_key(*address, |it| it.address)
                 .is_ok()
         };
-        for &address in image.landing_pads.iter().filter(is_read) {
+        for &address in among(&image.landing_pads, excerpt).filter(is_read) {
             let pad = symbol_of_address(image, &mut code, address);
             code.builder.symbols.note(pad, Facts::LANDING_PAD);
         }
+        if let Some(&Excerpt {
+            module, last_calls, ..
+        }) = excerpt
+        {
+            code.visit_places(|address, symbol| {
+                if image.role_at(address) == Some(Role::Code) {
+                    symbol.location = Some(Location { module, address });
+                    symbol.is_called_last = last_calls.is_callee(address);
+                    symbol.ends_in_call = last_calls.is_in_caller(address);
+                }
+            });
+        }
         Ok(code)
     }
+}
+
+/// Those of some sorted addresses that are being read.
+fn among<'a>(addresses: &'a [u64], excerpt: Option<&'a Excerpt>) -> impl Iterator<Item = &'a u64> {
+    const ALL: &[Range<u64>] = std::slice::from_ref(&(0..u64::MAX));
+    let before = |address: u64| addresses.partition_point(|&it| it < address);
+    let ranges = excerpt.map_or(ALL, |it| &it.ranges).iter();
+    ranges.flat_map(move |it| &addresses[before(it.start)..before(it.end)])
 }

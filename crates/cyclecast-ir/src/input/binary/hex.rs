@@ -20,7 +20,7 @@ pub(crate) fn read(text: &str, task: Task) -> Result<Program<'static>> {
         for_each_token(text, |token| {
             token.append(as_words || token.is_number && !is_x86, &mut bytes)
         })?;
-        feed::read(&Image::of_code(task.architecture, bytes).into(), task)
+        feed::read(&Image::of_code(task.architecture, bytes).into(), None, task)
     };
     // Disassemblers print a RISC instruction as one number, and hex dumps print its bytes.
     let (mut words, mut others) = (0, 0);

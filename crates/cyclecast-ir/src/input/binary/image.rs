@@ -27,7 +27,7 @@ pub(super) struct Image<'data> {
     pub imports: HashMap<u64, &'data str>,
     /// Data among the code, by address.
     pub islands: Vec<Range<u64>>,
-    /// The addresses that data is known to hold.
+    /// The addresses that data is known to hold. These and the landing pads are in order.
     pub pointers: Vec<u64>,
     pub landing_pads: Vec<u64>,
 }
@@ -234,6 +234,8 @@ impl<'data> Image<'data> {
         self.symbols.sort_by_key(rank);
         self.relocations.sort_by_key(|it| it.address);
         self.islands.sort_by_key(|it| it.start);
+        self.pointers.sort_unstable();
+        self.landing_pads.sort_unstable();
     }
 }
 

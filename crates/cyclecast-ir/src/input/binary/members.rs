@@ -12,7 +12,7 @@ use super::link::link;
 use super::module::Module;
 use super::spans;
 use crate::input::builder::Task;
-use crate::input::choice::read_chosen;
+
 use crate::input::scan::excerpt;
 use crate::ir::{Diagnostic, Error, Program, Result, Severity};
 use crate::options::ReadOptions;
@@ -26,15 +26,16 @@ struct Contents<'data> {
     unfit: Vec<String>,
 }
 
-pub(super) fn read<'data>(
+/// The members with code, and remarks on those that cannot be read.
+pub(super) fn load<'data>(
     source: &'data [u8],
     options: ReadOptions,
     task: Task,
-) -> Result<Program<'data>> {
+) -> Result<(Vec<Module<'data>>, Vec<Diagnostic>)> {
     let Contents {
         code,
         debug_files,
-        mut unfit,
+        unfit,
     } = open(source, task)?;
     let (partners, strays) = pair(&code, debug_files);
     let modules = (code.into_par_iter().zip(partners)).map(|((name, parsed), debug_file)| {
@@ -42,24 +43,18 @@ pub(super) fn read<'data>(
             .map_err(|it| in_member(&name, it))
     });
     let modules = (modules.collect::<Vec<_>>().into_iter()).collect::<Result<Vec<_>>>()?;
-    let mut program = match &modules[..] {
-        [] if !strays.is_empty() => return Err(Error::of_source(&strays[0])),
-        [] if !unfit.is_empty() => return Err(Error::of_source(unfit.remove(0))),
-        // It keeps its own addresses and units, as when it comes alone.
-        [only] if only.is_linked() => only.read(options, task)?,
-        _ => read_chosen(options.function, |choice| {
-            decode(&modules, Task { choice, ..task })
-        })?,
-    };
-    let remarks = &mut program.diagnostics;
-    remarks.extend(unfit.into_iter().map(|it| Diagnostic::error(0, it)));
-    remarks.extend(
-        strays
-            .into_iter()
-            .map(|it| Diagnostic::new(Severity::Note, 0, it)),
-    );
-    abridge(remarks);
-    Ok(program)
+    if let Some(cause) = strays
+        .first()
+        .or(unfit.first())
+        .filter(|_| modules.is_empty())
+    {
+        return Err(Error::of_source(cause));
+    }
+    let unfit = unfit.into_iter().map(|it| Diagnostic::error(0, it));
+    let strays = strays
+        .into_iter()
+        .map(|it| Diagnostic::new(Severity::Note, 0, it));
+    Ok((modules, unfit.chain(strays).collect()))
 }
 
 fn open<'data>(source: &'data [u8], task: Task) -> Result<Contents<'data>> {
@@ -114,16 +109,37 @@ fn pair<'data>(
     (partners, strays)
 }
 
-fn decode<'data>(modules: &[Module<'data>], task: Task) -> Result<Program<'data>> {
+pub(super) fn read<'data>(modules: &[Module<'data>], task: Task) -> Result<Program<'data>> {
     // One thread asks the choice, so that the names which it remembers are always the same.
     let is_chosen = |module: &&Module| {
         task.choice.is_none() || !spans::of(&module.image, task.choice).is_empty()
     };
-    let modules = Vec::from_iter(modules.iter().filter(is_chosen));
+    let chosen = Vec::from_iter(modules.iter().filter(is_chosen).map(|it| (it, ())));
+    decode(
+        &chosen,
+        |module, ()| module.with_lines(module.decode(None, task)?, task),
+        task,
+    )
+}
+
+/// An error of a module, which says so if that is a member.
+pub(super) fn in_named(name: &str, error: Error) -> Error {
+    match name.is_empty() {
+        true => error,
+        false => in_member(name, error),
+    }
+}
+
+/// Links what `read` makes of each module.
+pub(super) fn decode<'data, Part: Sync>(
+    modules: &[(&Module<'data>, Part)],
+    read: impl Fn(&Module<'data>, &Part) -> Result<Program<'data>> + Sync,
+    task: Task,
+) -> Result<Program<'data>> {
     let total = AtomicUsize::new(0);
-    let decode = |module: &&Module<'data>| {
+    let decode = |(module, part): &(&Module<'data>, Part)| {
         task.admit(total.load(Ordering::Relaxed))?;
-        let program = module.decode(task)?;
+        let program = read(module, part)?;
         total.fetch_add(program.instructions.len(), Ordering::Relaxed);
         Ok(program)
     };
@@ -131,7 +147,7 @@ fn decode<'data>(modules: &[Module<'data>], task: Task) -> Result<Program<'data>
     task.admit(total.into_inner())?;
 
     let (mut parts, mut faults) = (Vec::new(), Vec::new());
-    for (module, program) in modules.into_iter().zip(programs) {
+    for (&(module, _), program) in modules.iter().zip(programs) {
         match program.map_err(|error| in_member(&module.name, error)) {
             Ok(program) if !program.has_code() => {}
             Ok(program) => parts.push((module, program)),
@@ -151,14 +167,4 @@ fn decode<'data>(modules: &[Module<'data>], task: Task) -> Result<Program<'data>
         |fault: String| Diagnostic::error(0, fault + ", so this member goes without numbers");
     program.diagnostics.extend(faults.into_iter().map(left_out));
     Ok(program)
-}
-
-/// Keeps the gravest, and says how many others there are.
-fn abridge(diagnostics: &mut Vec<Diagnostic>) {
-    if diagnostics.len() > Error::MAX_DIAGNOSTICS {
-        diagnostics.sort_by_key(|it| std::cmp::Reverse(it.severity));
-        let rest = diagnostics.split_off(Error::MAX_DIAGNOSTICS - 1);
-        let message = format!("{} more remarks on members are left out", rest.len());
-        diagnostics.push(Diagnostic::new(rest[0].severity, 0, message));
-    }
 }

@@ -2,13 +2,14 @@
 
 use std::sync::Arc;
 
-use object::{Object, ObjectKind, ObjectSymbol};
+use object::{BinaryFormat, Object, ObjectKind, ObjectSymbol};
 
 use super::dwarf::{self, DebugInformation};
+use super::feed::{self, Excerpt};
 use super::file::Parsed;
 use super::image::{Image, Symbol};
+use super::load;
 use super::placement::Placement;
-use super::{feed, load};
 use crate::input::builder::Task;
 use crate::input::choice::{address_in, read_chosen};
 use crate::ir::{Error, Program, Result};
@@ -53,6 +54,12 @@ impl<'data> Module<'data> {
         self.parsed.file.kind() != ObjectKind::Relocatable
     }
 
+    /// The kernel maps an executable that is not position independent where it was linked.
+    pub(super) fn has_fixed_addresses(&self) -> bool {
+        (self.parsed.file.kind(), self.parsed.file.format())
+            == (ObjectKind::Executable, BinaryFormat::Elf)
+    }
+
     /// Reads it as a whole program.
     pub(super) fn read(&self, options: ReadOptions, task: Task) -> Result<Program<'data>> {
         let is_stripped = || {
@@ -62,7 +69,7 @@ impl<'data> Module<'data> {
                 .all(|it| !it.is_definition())
         };
         let program = read_chosen(options.function, |choice| {
-            self.decode(Task { choice, ..task })
+            self.with_lines(self.decode(None, Task { choice, ..task })?, task)
         });
         program.map_err(|error| match error {
             Error::Request(unknown) if is_stripped() => Error::Request(format!(
@@ -73,8 +80,15 @@ impl<'data> Module<'data> {
         })
     }
 
-    pub(super) fn decode(&self, task: Task) -> Result<Program<'data>> {
-        let mut program = feed::read(&self.image, task)?;
+    pub(super) fn decode(&self, excerpt: Option<&Excerpt>, task: Task) -> Result<Program<'data>> {
+        feed::read(&self.image, excerpt, task)
+    }
+
+    pub(super) fn with_lines(
+        &self,
+        mut program: Program<'data>,
+        task: Task,
+    ) -> Result<Program<'data>> {
         let source = DebugInformation {
             file: &self.described().file,
             size: self.described().bytes.len(),

@@ -3,12 +3,14 @@
 use std::fmt::Write;
 use std::ops::Range;
 
+use foldhash::HashSet;
+
 use super::image::{Image, Role, Symbol, sign_extend};
 use crate::input::builder::AddressedCode;
 use crate::input::relocation::{GOT, IMPORT, PLAIN, Spelling, written_addend};
-use crate::ir::{Abi, Architecture, SymbolId};
+use crate::ir::{Abi, Architecture, Control, Instruction, SymbolId};
 use crate::isa::riscv::pair_distance;
-use crate::isa::{Names, References, Relocated, Term};
+use crate::isa::{self, Names, References, Relocated, Term};
 
 enum Operand<'a> {
     Address(u64),
@@ -168,6 +170,62 @@ impl References for OperandSymbols<'_, '_> {
         };
         let modifier = spelling.modifier();
         Some(Relocated { term, modifier })
+    }
+}
+
+/// Keeps the address in the image that an operand refers to.
+struct Referent<'a>(&'a Image<'a>, Option<u64>);
+
+impl References for Referent<'_> {
+    fn symbol(&mut self, field: Range<u64>, target: Option<u64>) -> Option<Relocated> {
+        if let (_, Operand::Address(address)) = operand(self.0, field, target)? {
+            self.1 = Some(address);
+        }
+        None
+    }
+}
+
+/// The calls with which functions end. A compiler leaves nothing behind a call that never returns.
+#[derive(Default)]
+pub(super) struct LastCalls {
+    callees: HashSet<u64>,
+    /// In order.
+    callers: Vec<Range<u64>>,
+}
+
+impl LastCalls {
+    pub(super) fn of(image: &Image) -> Self {
+        /// Those of a direct call on the three architectures.
+        const LENGTHS: [u64; 3] = [4, 5, 8];
+        let mut decoded: Vec<Instruction> = Vec::new();
+        let mut callee = |function: &Symbol, length: u64| {
+            let address = (function.address).checked_add(function.size.checked_sub(length)?)?;
+            let bytes = image.bytes_at(address).get(..length as usize)?;
+            let mut referent = Referent(image, None);
+            decoded.clear();
+            let (read, _) =
+                isa::of(image.architecture).decode(bytes, address, &mut referent, &mut decoded)?;
+            (read == bytes.len() && decoded.last()?.control == Control::Call).then_some(referent.1)
+        };
+        let mut calls = Self::default();
+        for function in image.symbols.iter().filter(|it| it.is_function) {
+            if let Some(callee) = LENGTHS.into_iter().find_map(|it| callee(function, it)) {
+                calls.callees.extend(callee);
+                calls
+                    .callers
+                    .push(function.address..function.address.saturating_add(function.size));
+            }
+        }
+        calls
+    }
+
+    pub(super) fn is_callee(&self, address: u64) -> bool {
+        self.callees.contains(&address)
+    }
+
+    pub(super) fn is_in_caller(&self, address: u64) -> bool {
+        let before = &self.callers[..self.callers.partition_point(|it| it.start <= address)];
+        before.last().is_some_and(|it| it.contains(&address))
     }
 }
 

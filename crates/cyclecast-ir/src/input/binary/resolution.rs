@@ -20,48 +20,97 @@ pub(super) struct Resolution {
     pub ambiguities: Vec<Diagnostic>,
 }
 
-struct Candidate<'a> {
+/// The definitions of each global name, the strong ones first.
+pub(super) struct Definitions<'a, Value>(HashMap<&'a str, Vec<Candidate<'a, Value>>>);
+
+pub(super) struct Candidate<'a, Value> {
     module: &'a Module<'a>,
     is_weak: bool,
-    /// None if it is data, or code that was not read.
-    symbol: Option<SymbolId>,
+    pub value: Value,
+}
+
+impl<'a, Value> Definitions<'a, Value> {
+    /// `value` is told what came with a module, and an address in that.
+    pub(super) fn of<With>(
+        modules: impl Iterator<Item = (&'a Module<'a>, With)>,
+        value: impl Fn(&With, u64) -> Value,
+    ) -> Self {
+        let mut all: HashMap<&str, Vec<Candidate<Value>>> = HashMap::default();
+        for (module, with) in modules {
+            for global in &module.image.globals {
+                if let Some(address) = global.address {
+                    all.entry(global.name).or_default().push(Candidate {
+                        module,
+                        is_weak: global.is_weak,
+                        value: value(&with, address),
+                    });
+                }
+            }
+        }
+        for candidates in all.values_mut() {
+            candidates.sort_by_key(|it| (it.module.is_linked(), it.is_weak));
+            candidates.truncate(MAX_CANDIDATES);
+        }
+        Self(all)
+    }
+
+    /// The definition that `user` gets, and another module whose strong one would do as well.
+    pub(super) fn choose(
+        &self,
+        user: &Module,
+        name: &str,
+    ) -> Option<(&Candidate<'a, Value>, Option<&'a Module<'a>>)> {
+        let rank = |it: &&Candidate<Value>| {
+            let folders = user
+                .name
+                .split(['/', '('])
+                .zip(it.module.name.split(['/', '(']));
+            let shared = folders.take_while(|(one, other)| one == other).count();
+            (it.module.is_linked(), it.is_weak, Reverse(shared))
+        };
+        // What is linked already can import only from shared libraries.
+        let mut possible =
+            (self.0.get(name)?.iter()).filter(|it| it.module.is_linked() || !user.is_linked());
+        let best = possible.clone().min_by_key(rank)?;
+        let is_rival =
+            |it: &&Candidate<Value>| it.module.name != best.module.name && rank(it) == rank(&best);
+        let rival = possible.find(is_rival).filter(|_| !best.is_weak);
+        Some((best, rival.map(|it| it.module)))
+    }
 }
 
 pub(super) fn resolve<'a>(parts: &'a [(&'a Module<'a>, Program<'a>)]) -> Resolution {
-    let mut definitions: HashMap<&str, Vec<Candidate>> = HashMap::default();
+    let mut labelled: Vec<(&Module, HashMap<u64, SymbolId>)> = Vec::new();
     // The weak functions that have no other name, by which a call could mean them whatever is linked.
     let mut replaceable: Vec<(&Module, &str, SymbolId)> = Vec::new();
     let mut symbols: Vec<SymbolId> = Vec::new();
     for (module, program) in parts {
-        let (first, labels) = (symbols.len() as u32, labels_by_address(program));
+        let first = symbols.len() as u32;
+        let labels = labels_by_address(program, first);
         symbols.extend((first..).take(program.symbols.len()).map(SymbolId));
         for global in &module.image.globals {
             let Some(address) = global.address else {
                 continue;
             };
-            let symbol = labels.get(&address).map(|it| SymbolId(first + it.0));
+
             let second_name = module.image.symbols_from(address).get(1);
             if global.is_weak
                 && !module.is_linked()
                 && second_name.is_none_or(|it| it.address > address)
             {
-                replaceable.extend(symbol.map(|it| (*module, global.name, it)));
+                replaceable.extend(labels.get(&address).map(|&it| (*module, global.name, it)));
             }
-            definitions.entry(global.name).or_default().push(Candidate {
-                module,
-                is_weak: global.is_weak,
-                symbol,
-            });
         }
+        labelled.push((module, labels));
     }
-    for candidates in definitions.values_mut() {
-        candidates.sort_by_key(|it| (it.module.is_linked(), it.is_weak));
-        candidates.truncate(MAX_CANDIDATES);
-    }
+    // Data has no symbol here, and nor has code that was not read.
+    let definitions = Definitions::of(labelled.into_iter(), |labels, address| {
+        labels.get(&address).copied()
+    });
     for (module, name, weak) in replaceable {
-        let is_strong = |it: &Candidate| !it.is_weak && !it.module.is_linked();
-        if is_strong(&definitions[name][0]) {
-            let strong = choose(module, &definitions[name]).and_then(|it| it.0.symbol);
+        let first = &definitions.0[name][0];
+        if !first.is_weak && !first.module.is_linked() {
+            let strong = definitions.choose(module, name).and_then(|it| it.0.value);
             symbols[weak.0 as usize] = strong.unwrap_or(weak);
         }
     }
@@ -76,11 +125,11 @@ pub(super) fn resolve<'a>(parts: &'a [(&'a Module<'a>, Program<'a>)]) -> Resolut
             if symbol.definition != Definition::Elsewhere || !globals.contains(name) {
                 continue;
             }
-            let chosen = definitions.get(name).and_then(|it| choose(module, it));
+            let chosen = definitions.choose(module, name);
             let Some((
                 &Candidate {
                     module: taken,
-                    symbol: Some(code),
+                    value: Some(code),
                     ..
                 },
                 rival,
@@ -105,33 +154,15 @@ pub(super) fn resolve<'a>(parts: &'a [(&'a Module<'a>, Program<'a>)]) -> Resolut
     }
 }
 
-/// The definition that `user` gets, and another module whose strong one would do as well.
-fn choose<'a, 'b>(
-    user: &Module,
-    candidates: &'b [Candidate<'a>],
-) -> Option<(&'b Candidate<'a>, Option<&'a Module<'a>>)> {
-    let rank = |it: &&Candidate| {
-        let folders = user
-            .name
-            .split(['/', '('])
-            .zip(it.module.name.split(['/', '(']));
-        let shared = folders.take_while(|(one, other)| one == other).count();
-        (it.module.is_linked(), it.is_weak, Reverse(shared))
-    };
-    // What is linked already can import only from shared libraries.
-    let mut possible = (candidates.iter()).filter(|it| it.module.is_linked() || !user.is_linked());
-    let best = possible.clone().min_by_key(rank)?;
-    let is_rival = |it: &&Candidate| it.module.name != best.module.name && rank(it) == rank(&best);
-    let rival = possible.find(is_rival).filter(|_| !best.is_weak);
-    Some((best, rival.map(|it| it.module)))
-}
-
-/// A function's symbol wins over other labels.
-fn labels_by_address(program: &Program) -> HashMap<u64, SymbolId> {
+/// Their ids count from `first`. A function's symbol wins over other labels.
+fn labels_by_address(program: &Program, first: u32) -> HashMap<u64, SymbolId> {
     let all = (0..program.symbols.len() as u32).map(SymbolId);
     let functions = program.functions.iter().filter_map(|it| it.symbol);
     let label = |id: SymbolId| match program.symbol(id).definition {
-        Definition::Code(index) => Some((*program.addresses.get(index as usize)?, id)),
+        Definition::Code(index) => Some((
+            *program.addresses.get(index as usize)?,
+            SymbolId(first + id.0),
+        )),
         _ => None,
     };
     all.chain(functions).filter_map(label).collect()

@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use super::image::{Image, Role, Section, Symbol};
+use super::image::{Image, Role, Symbol};
 use crate::input::choice::Choice;
 
 pub(super) enum CodeSpan<'a> {
@@ -22,22 +22,71 @@ impl CodeSpan<'_> {
 
 pub(super) fn of<'a>(image: &'a Image<'a>, choice: Option<&Choice>) -> Vec<CodeSpan<'a>> {
     let mut spans = Vec::new();
-    for section in image.sections.iter().filter(|it| it.role == Role::Code) {
-        cut(image, choice, section, &mut spans);
+    code_of(image).for_each(|it| cut(image, choice, it, &mut spans));
+    spans
+}
+
+/// Of some of the [`extents`]. `stand_ins` head those that start without a symbol.
+pub(super) fn within<'a>(
+    image: &'a Image<'a>,
+    extents: &[Range<u64>],
+    stand_ins: &'a [Symbol<'a>],
+) -> Vec<CodeSpan<'a>> {
+    let (mut spans, mut stand_ins) = (Vec::new(), stand_ins.iter().peekable());
+    for extent in extents {
+        spans.extend(
+            stand_ins
+                .next_if(|it| it.address == extent.start)
+                .map(CodeSpan::Header),
+        );
+        cut(image, None, extent.clone(), &mut spans);
     }
     spans
+}
+
+/// So that each of some extents is a function, whatever comes before it in an excerpt.
+pub(super) fn stand_ins<'a>(image: &Image, extents: &[Range<u64>]) -> Vec<Symbol<'a>> {
+    let is_bare = |&start: &u64| symbols_in(image, &(start..start + 1)).is_empty();
+    let starts = extents.iter().map(|it| it.start).filter(is_bare);
+    starts
+        .map(|it| Symbol::of_unnamed_function(it, 0))
+        .collect()
+}
+
+/// All the code, cut where a function starts.
+pub(super) fn extents(image: &Image) -> Vec<Range<u64>> {
+    let mut extents: Vec<Range<u64>> = Vec::new();
+    for section in code_of(image) {
+        let starts = symbols_in(image, &section)
+            .iter()
+            .filter(|it| it.is_function);
+        let mut start = section.start;
+        for end in starts.map(|it| it.address).chain([section.end]) {
+            extents.extend((start < end).then_some(start..end));
+            start = end;
+        }
+    }
+    extents
+}
+
+fn code_of(image: &Image) -> impl Iterator<Item = Range<u64>> {
+    let sections = image.sections.iter().filter(|it| it.role == Role::Code);
+    sections.map(|it| it.address..it.address + it.size.min(it.bytes.len() as u64))
+}
+
+fn symbols_in<'a>(image: &'a Image<'a>, addresses: &Range<u64>) -> &'a [Symbol<'a>] {
+    let symbols = image.symbols_from(addresses.start);
+    &symbols[..symbols.partition_point(|it| it.address < addresses.end)]
 }
 
 fn cut<'a>(
     image: &'a Image<'a>,
     choice: Option<&Choice>,
-    section: &Section,
+    addresses: Range<u64>,
     spans: &mut Vec<CodeSpan<'a>>,
 ) {
-    let end = section.address + section.size.min(section.bytes.len() as u64);
-    let symbols = image.symbols_from(section.address);
-    let symbols = &symbols[..symbols.partition_point(|it| it.address < end)];
-    let (mut start, mut limit) = (section.address, end);
+    let (symbols, end) = (symbols_in(image, &addresses), addresses.end);
+    let (mut start, mut limit) = (addresses.start, end);
     let mut is_chosen = choice.is_none();
     for aliases in symbols.chunk_by(|a, b| a.address == b.address) {
         let first = &aliases[0];

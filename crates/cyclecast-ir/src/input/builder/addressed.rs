@@ -8,7 +8,8 @@ use foldhash::{HashMap, HashSet};
 use super::{Builder, Draft, Facts, Task, falls_through};
 use crate::input::choice::Choice;
 use crate::ir::{
-    Control, Definition, Diagnostic, Error, Instruction, Kind, Result, Severity, SymbolId, Traits,
+    Control, Definition, Diagnostic, Error, Instruction, Kind, Result, Severity, Symbol, SymbolId,
+    Traits,
 };
 use crate::isa::Fault;
 use crate::tables::forms;
@@ -92,6 +93,13 @@ impl<'a> AddressedCode<'a> {
             .or_insert_with(|| symbols.create(&name()));
         symbols.note(id, Facts::NAMED);
         id
+    }
+
+    /// In no particular order.
+    pub(crate) fn visit_places(&mut self, visit: impl Fn(u64, &mut Symbol)) {
+        for (&address, id) in &self.places {
+            visit(address, &mut self.builder.symbols.list[id.0 as usize]);
+        }
     }
 
     /// A symbol stands here. Unless it is declared a function, its uses will show whether it is one.

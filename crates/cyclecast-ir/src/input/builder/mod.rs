@@ -27,9 +27,10 @@ pub(super) use statement::{is_prefix, parse_alone, syntax_of};
 pub(super) use symbols::{Facts, Symbols};
 
 use super::choice::Choice;
-use super::limits::{self, MAX_SYMBOLS};
+use super::limits::{self, MAX_INSTRUCTIONS, MAX_SYMBOLS};
 use crate::ir::*;
 use crate::isa::{self, Isa, Syntax};
+use crate::options::ReadOptions;
 
 /// What every reader is asked.
 #[derive(Clone, Copy)]
@@ -40,7 +41,17 @@ pub(super) struct Task<'a> {
     pub stop: &'a Stop,
 }
 
-impl Task<'_> {
+impl<'a> Task<'a> {
+    pub(super) fn of(architecture: Architecture, options: ReadOptions, stop: &'a Stop) -> Self {
+        Self {
+            architecture,
+            choice: None,
+            max_instructions: (options.max_instructions)
+                .map_or(MAX_INSTRUCTIONS, |it| it.min(MAX_INSTRUCTIONS)),
+            stop,
+        }
+    }
+
     pub(super) fn admit(&self, instructions: usize) -> Result<()> {
         limits::admit(instructions, self.max_instructions)
     }

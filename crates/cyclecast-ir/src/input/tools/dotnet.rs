@@ -18,7 +18,7 @@ pub(super) struct Dotnet {
 
 impl Dotnet {
     pub(super) fn detect(text: &str, architecture: Architecture) -> Option<Self> {
-        let has = |sign: &str| memchr::memmem::find(text.as_bytes(), sign.as_bytes()).is_some();
+        let has = |sign: &str| text.contains(sign);
         let has_label = |sign: &str| {
             has(sign)
                 && text
