@@ -10,6 +10,7 @@ mod risc;
 mod server;
 mod soak;
 mod tables;
+#[cfg(target_os = "linux")]
 mod train;
 mod x86;
 
@@ -30,6 +31,7 @@ enum Chore {
     /// Compare the AArch64 or RISC-V parser and disassembler with LLVM's.
     Grade(risc::grade::Arguments),
     /// Train the branch model.
+    #[cfg(target_os = "linux")]
     Train(train::Arguments),
     /// Time every path beside llvm-mca.
     Bench(bench::Arguments),
@@ -43,6 +45,7 @@ fn main() -> Result<()> {
         Chore::Measure(arguments) => measure::run(arguments),
         Chore::Accuracy(arguments) => accuracy::run(arguments),
         Chore::Grade(arguments) => risc::grade::run(arguments),
+        #[cfg(target_os = "linux")]
         Chore::Train(arguments) => train::run(arguments),
         Chore::Bench(arguments) => bench::run(arguments),
         Chore::Soak(arguments) => soak::run(arguments),

@@ -99,7 +99,7 @@ impl Product {
             * 1024)
     }
 
-    fn command(&self) -> Command {
+    pub(super) fn command(&self) -> Command {
         if !self.is_confined {
             return Command::new(&self.binary);
         }
@@ -110,7 +110,7 @@ impl Product {
         command
     }
 
-    fn serve(&self) -> Result<Server> {
+    pub(super) fn serve(&self) -> Result<Server> {
         Server::start(self.command(), &["--workers", &self.workers.to_string()])
     }
 

@@ -5,6 +5,7 @@
 
 mod interfaces;
 mod peer;
+mod programs;
 mod workload;
 
 use std::path::PathBuf;
@@ -33,6 +34,8 @@ enum Table {
     Analyses,
     Formats,
     Scaling,
+    Binaries,
+    Runs,
 }
 
 const ANALYSES: [&str; 4] = ["simulate", "schedule", "frequency", ALL];
@@ -43,6 +46,11 @@ pub(crate) fn run(arguments: Arguments) -> Result<()> {
         binary: arguments.binary,
         workers: 1,
         is_confined: false,
+    };
+    let on_all_cores = Product {
+        binary: product.binary.clone(),
+        workers: std::thread::available_parallelism()?.get(),
+        ..product
     };
     let workloads = Architecture::ALL.into_iter().map(Workload::of);
     let workloads: Vec<Workload> = workloads.collect::<Result<_>>()?;
@@ -56,6 +64,8 @@ pub(crate) fn run(arguments: Arguments) -> Result<()> {
             Table::Analyses => analyses(&product, &workloads[0])?,
             Table::Formats => formats(&product, &workloads[0])?,
             Table::Scaling => scaling(&product, &workloads[0])?,
+            Table::Binaries => programs::binaries(&on_all_cores)?,
+            Table::Runs => programs::runs(&on_all_cores, &workloads[0].object)?,
         }
         println!();
     }

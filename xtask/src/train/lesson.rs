@@ -3,26 +3,22 @@
 use anyhow::Result;
 use cyclecast::cfg::{BlockId, Cfg, FunctionId};
 use cyclecast::frequency::learned::{self, FeatureContext, Features, Model};
-use cyclecast::frequency::{self, BranchProbabilities, Frequencies};
+use cyclecast::frequency::{self, Frequencies, Surroundings};
 use cyclecast::input;
-use cyclecast::ir::{Architecture, Program, Stop};
-use cyclecast::options::Options;
+use cyclecast::ir::{Program, Stop};
+use cyclecast::options::{Estimator, Options};
+use cyclecast::profile::Profile;
 
-use super::corpus::{Build, CLANG, Counted};
+use super::corpus::Build;
 
 pub(super) struct Lesson<'a> {
     pub build: &'a Build,
-    pub units: Vec<Unit<'a>>,
-    pub samples: Vec<Sample>,
-}
-
-/// One file of a build, read.
-pub(super) struct Unit<'a> {
     pub program: Program<'a>,
     pub cfg: Cfg,
-    /// Without those of the driver.
+    /// Those of the library.
     pub functions: Vec<FunctionId>,
-    counted: &'a Counted,
+    pub samples: Vec<Sample>,
+    profile: Profile,
 }
 
 /// A branch that ran.
@@ -37,50 +33,41 @@ pub(super) struct Sample {
 }
 
 impl<'a> Lesson<'a> {
-    pub(super) fn of(build: &'a Build) -> Result<Self> {
-        let files = build.files.iter().filter(|file| !file.counts.is_empty());
-        let units = files.map(|file| Unit::of(file, &build.driver));
-        let units: Vec<Unit> = units.collect::<Result<_>>()?;
-        let mut samples = Vec::new();
-        for unit in &units {
-            samples.append(&mut unit.samples()?);
-        }
-        // A large program counts for more than a small one, but not in proportion; a second build of one, for less.
-        let novelty = if build.compiler == CLANG { 1.0 } else { 0.6 };
-        let weight = novelty * (1500.0 * samples.len() as f32).sqrt();
-        let scale = weight / samples.iter().map(|each| each.weight).sum::<f32>();
-        samples.iter_mut().for_each(|each| each.weight *= scale);
-        Ok(Self {
-            build,
-            units,
-            samples,
-        })
-    }
-}
-
-impl<'a> Unit<'a> {
-    fn of(counted: &'a Counted, driver: &[String]) -> Result<Self> {
-        let (options, stop) = (Options::default(), Stop::default());
-        let source = counted.source.as_bytes();
-        let program = input::read(source, Architecture::X86_64, options.for_reading(), &stop)?;
-        let cfg = Cfg::of(&program, &stop)?;
+    /// `builds` is how many its program has. They teach much the same, so each counts for less.
+    pub(super) fn of(build: &'a Build, builds: usize) -> Result<Self> {
+        let (options, stop) = (Options::default(), &Stop::default());
+        let (source, architecture) = (&build.executable, build.recipe.architecture);
+        let program = input::read(source, architecture, options.for_reading(), stop)?;
+        let cfg = Cfg::of(&program, stop)?;
         let name = |id: FunctionId| program.function_name(&program.functions[id]);
         let functions = cfg
             .whole_functions()
-            .filter(|&id| driver.iter().all(|each| each != name(id)));
-        Ok(Self {
+            .filter(|&id| build.functions.contains(name(id)));
+        let mut lesson = Self {
+            build,
             functions: functions.collect(),
+            profile: Profile::read(&build.profile, source, &program, &cfg, stop)?,
             program,
             cfg,
-            counted,
-        })
+            samples: Vec::new(),
+        };
+        let mut samples = lesson.samples()?;
+        // A large program counts for more than a small one, but not in proportion.
+        let weight = (1500.0 * samples.len() as f32 / builds as f32).sqrt();
+        let scale = weight / samples.iter().map(|each| each.weight).sum::<f32>();
+        samples.iter_mut().for_each(|each| each.weight *= scale);
+        lesson.samples = samples;
+        Ok(lesson)
     }
 
     /// How often a block's last instruction ran, and how often it jumped.
     pub(super) fn counts(&self, block: BlockId) -> (f64, f64) {
-        let line = self.cfg.last_instruction(&self.program, block).line;
-        let (runs, taken) = self.counted.counts.get(&line).copied().unwrap_or_default();
-        (runs as f64, taken as f64)
+        let Some(last) = self.cfg.blocks[block].instructions.clone().last() else {
+            return (0.0, 0.0);
+        };
+        let branches = self.profile.taken_branches.iter();
+        let taken = branches.flat_map(|it| it.range((last, None)..(last + 1, None)));
+        (self.profile.runs[last as usize], taken.map(|it| it.1).sum())
     }
 
     /// The instructions that a function executes if its blocks run so often.
@@ -93,16 +80,24 @@ impl<'a> Unit<'a> {
     /// By a branch model, or else by equal odds.
     pub(super) fn estimate(&self, model: Option<&Model>) -> Result<Frequencies> {
         let (program, cfg, stop) = (&self.program, &self.cfg, &Stop::default());
-        let probabilities = match model {
-            Some(model) => learned::probabilities(program, cfg, model, stop)?,
-            None => BranchProbabilities::equal(cfg),
+        let mut options = Options::default();
+        let Some(model) = model else {
+            options.estimator = Estimator::Equal;
+            return Ok(frequency::estimate(
+                program,
+                cfg,
+                &options,
+                Surroundings::Unknown,
+                stop,
+            )?);
         };
+        let guesses = learned::probabilities(program, cfg, model, stop)?;
         Ok(frequency::estimate_from(
-            probabilities,
+            guesses,
             program,
             cfg,
-            &Options::default(),
-            None,
+            &options,
+            Surroundings::Unknown,
             stop,
         )?)
     }

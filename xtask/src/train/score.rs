@@ -2,65 +2,62 @@
 
 use std::fmt;
 
-use anyhow::Result;
 use cyclecast::cfg::EdgeKind;
 use cyclecast::frequency::Frequencies;
 
-use super::Unit;
+use super::Lesson;
 
-pub(super) const HEADING: &str = "   overlap  top-blocks        miss  weighted-miss  top-functions";
+pub(super) const HEADING: &str =
+    "   overlap  top-blocks        miss  weighted-miss  top-functions  function-overlap";
 
 #[derive(Clone, Copy, Default)]
-pub(super) struct Score([f64; 5]);
+pub(super) struct Score([f64; 6]);
 
 /// A true weight and its estimate.
 type Pair = (f64, f64);
 
 impl Score {
-    /// `guess` gives the frequencies for each file of one build.
-    pub(super) fn of(units: &[Unit], guess: impl Fn(&Unit) -> Result<Frequencies>) -> Result<Self> {
+    pub(super) fn of(lesson: &Lesson, estimate: &Frequencies) -> Self {
         let (mut overlaps, mut top_blocks, mut misses, mut work) = (vec![], vec![], vec![], vec![]);
-        for unit in units {
-            let cfg = &unit.cfg;
-            let estimate = guess(unit)?;
-            for &function in &unit.functions {
-                let mut blocks: Vec<Pair> = Vec::new();
-                for &block in cfg.blocks_of(function) {
-                    let (runs, taken) = unit.counts(block);
-                    blocks.push((runs, estimate.blocks[block]));
-                    let mut edges_of_block = estimate.probabilities.edges_of_block(cfg, block);
-                    if let Some((_, probabilities)) =
-                        edges_of_block.find(|(edge, _)| edge.kind == EdgeKind::Taken && runs > 0.0)
-                    {
-                        let predicted = if probabilities == 0.5 {
-                            probabilities
-                        } else {
-                            probabilities.round()
-                        };
-                        let wrong = predicted * (runs - taken) + (1.0 - predicted) * taken;
-                        misses.push((wrong / runs, runs));
-                    }
+        let cfg = &lesson.cfg;
+        for &function in &lesson.functions {
+            let mut blocks: Vec<Pair> = Vec::new();
+            for &block in cfg.blocks_of(function) {
+                let (runs, taken) = lesson.counts(block);
+                blocks.push((runs, estimate.blocks[block]));
+                let mut edges_of_block = estimate.probabilities.edges_of_block(cfg, block);
+                if let Some((_, probabilities)) =
+                    edges_of_block.find(|(edge, _)| edge.kind == EdgeKind::Taken && runs > 0.0)
+                {
+                    let predicted = if probabilities == 0.5 {
+                        probabilities
+                    } else {
+                        probabilities.round()
+                    };
+                    let wrong = predicted * (runs - taken) + (1.0 - predicted) * taken;
+                    misses.push((wrong / runs, runs));
                 }
-                let executed = unit.executed(function, |block| unit.counts(block).0);
-                let estimated = unit.executed(function, |block| estimate.per_run(cfg, block));
-                work.push((executed, estimated));
-                if executed > 0.0 && blocks.len() > 1 {
-                    overlaps.push(overlap(&blocks));
-                    top_blocks.push(weight_matching(&mut blocks, 20));
-                }
+            }
+            let executed = lesson.executed(function, |block| lesson.counts(block).0);
+            let estimated = lesson.executed(function, |block| estimate.per_run(cfg, block));
+            work.push((executed, estimated));
+            if executed > 0.0 && blocks.len() > 1 {
+                overlaps.push(overlap(&blocks));
+                top_blocks.push(weight_matching(&mut blocks, 20));
             }
         }
         let mean = |values: &[f64]| values.iter().sum::<f64>() / values.len() as f64;
         let (wrong, runs) = sums(misses.iter().map(|&(rate, runs)| (rate * runs, runs)));
         let miss = sums(misses.iter().copied()).0 / misses.len() as f64;
         let top_functions = weight_matching(&mut work, 10);
-        Ok(Self([
+        Self([
             mean(&overlaps),
             mean(&top_blocks),
             miss,
             wrong / runs,
             top_functions,
-        ]))
+            overlap(&work),
+        ])
     }
 
     pub(super) fn mean(scores: &[Self]) -> Self {
@@ -97,7 +94,7 @@ fn weight_matching(pairs: &mut [Pair], percent: usize) -> f64 {
 
 impl fmt::Display for Score {
     fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let mut cells = self.0.iter().zip([10, 12, 12, 15, 15]);
+        let mut cells = self.0.iter().zip([10, 12, 12, 15, 15, 18]);
         cells.try_for_each(|(value, width)| write!(out, "{value:width$.3}"))
     }
 }
