@@ -8,9 +8,28 @@ use cyclecast::options::{Input, Options};
 /// Reads a file that a compiler, linker or archiver wrote, also as the command line and profiles do.
 pub fn read_file(bytes: &[u8]) {
     read(bytes, Input::Object);
+    survey(bytes);
     _ = input::thin_members(bytes);
     _ = input::DebugLink::of(bytes).map(|link| link.leads_to(bytes));
     _ = input::LinkedFile::open(bytes).map(|file| file.layout());
+}
+
+/// Treats a file as a large one. It is no slower than itself.
+fn survey(bytes: &[u8]) {
+    for target in ["znver3", "neoverse-n1", "sifive-u74"] {
+        let options = Options {
+            targets: vec![target.into()],
+            input: Some(Input::Object),
+            max_functions: Some(1),
+            ..Options::default()
+        };
+        if cyclecast::analysis::analyze(bytes, &options, &Stop::default()).is_ok()
+            && let Ok(comparison) =
+                cyclecast::compare::compare(bytes, bytes, &options, 0.0, &Stop::default())
+        {
+            assert_eq!(comparison.changes, []);
+        }
+    }
 }
 
 /// Reads `source` for each architecture, whole and by the name of its first function.

@@ -64,12 +64,9 @@ fn the_cases_of_a_jump_table_can_be_given_odds() {
     };
     let report = sample("costs/interpret.s", &options).frequency.unwrap();
     assert_within(report.functions[0].loops[0].trip_count, 1601.0, 0.001);
-    // The clock says 5,251. The model is known to be too fast here, for a cause that has not been found.
-    assert!(
-        (2000.0..6000.0).contains(&report.total_cycles),
-        "{}",
-        report.total_cycles
-    );
+    // The clock says 5,251, and 2,948 for gcc's build. Such a loop's time doubles or halves with its alignment alone.
+    let cycles = report.total_cycles;
+    assert!((0.8 * 2948.0..5251.0).contains(&cycles), "{cycles}");
 }
 
 #[test]

@@ -137,26 +137,10 @@ impl Database {
 }
 
 async fn select(session: &mut Session, keys: &[Key]) -> Result<Vec<Row>, Fault> {
-    let rows: Vec<RowColumns> = match keys {
-        // `IN` would build two temporary tables, which take longer than the search.
-        [key] => {
-            let text = format!(
-                "SELECT {ROW} FROM results WHERE key = $1 UNION ALL SELECT {ROW} FROM results \
-                 JOIN (SELECT bundle FROM members WHERE key = $1) AS bundles ON key = bundle"
-            );
-            session.fetch(text, &[Value::Bytes(&key.0)]).await?
-        }
-        _ => {
-            let wanted = "SELECT key FROM given \
-                          UNION ALL SELECT bundle FROM members WHERE key IN (SELECT key FROM given)";
-            with_keys(
-                session,
-                keys,
-                &format!("SELECT {ROW} FROM results WHERE key IN ({wanted})"),
-            )
-            .await?
-        }
-    };
+    let wanted = "SELECT key FROM given \
+                  UNION ALL SELECT bundle FROM members WHERE key IN (SELECT key FROM given)";
+    let text = format!("SELECT {ROW} FROM results WHERE key IN ({wanted})");
+    let rows: Vec<RowColumns> = with_keys(session, keys, &text).await?;
     rows.into_iter().map(row_of).collect()
 }
 
