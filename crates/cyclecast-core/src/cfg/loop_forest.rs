@@ -51,6 +51,8 @@ pub struct Loop<N> {
     pub irreducible: bool,
     /// The loops inside it, at any depth.
     pub inner: Range<LoopId>,
+    /// A loop further out, by which any is reached in logarithmic time (Myers, "An Applicative Random-Access Stack").
+    jump: Option<LoopId>,
 }
 
 /// What is known of a node while loops are collected.
@@ -139,8 +141,7 @@ impl<N: Idx + Default> LoopForest<N> {
     }
 
     pub fn depth(&self, node: N) -> u32 {
-        let innermost = self.nodes[node].innermost_loop;
-        innermost.map_or(0, |id| self.loops[id].depth)
+        self.depth_of(self.nodes[node].innermost_loop)
     }
 
     pub fn contains(&self, id: LoopId, node: N) -> bool {
@@ -151,10 +152,30 @@ impl<N: Idx + Default> LoopForest<N> {
     /// The number of loops around both ends of an edge.
     pub fn shared_depth(&self, from: N, to: N) -> u32 {
         let mut shared = self.nodes[to].innermost_loop;
-        while let Some(id) = shared.filter(|&id| !self.contains(id, from)) {
-            shared = self.loops[id].parent;
+        let is_apart = |&id: &LoopId| !self.contains(id, from);
+        while let Some(id) = shared.filter(is_apart) {
+            shared = self.loops[id]
+                .jump
+                .filter(is_apart)
+                .or(self.loops[id].parent);
         }
-        shared.map_or(0, |id| self.loops[id].depth)
+        self.depth_of(shared)
+    }
+
+    fn depth_of(&self, id: Option<LoopId>) -> u32 {
+        id.map_or(0, |id| self.loops[id].depth)
+    }
+
+    /// Two jumps of one length become one.
+    fn jump_below(&self, parent: Option<LoopId>) -> Option<LoopId> {
+        let once = self.loops[parent?].jump;
+        let twice = once.and_then(|it| self.loops[it].jump);
+        let [start, middle, end] = [parent, once, twice].map(|it| self.depth_of(it));
+        if start - middle == middle - end {
+            twice
+        } else {
+            parent
+        }
     }
 
     /// Ranks the nodes, and returns them in preorder.
@@ -274,7 +295,8 @@ impl<N: Idx + Default> LoopForest<N> {
             self.loops[id] = Loop {
                 header: index,
                 parent,
-                depth: parent.map_or(1, |parent| self.loops[parent].depth + 1),
+                depth: self.depth_of(parent) + 1,
+                jump: self.jump_below(parent),
                 irreducible: node.irreducible,
                 inner: id + 1..id + 1,
             };

@@ -5,6 +5,7 @@ use super::format::{self, clip, number, percent};
 use super::gate::Comment;
 use super::overview::{Overview, Row, region_title};
 use crate::api::{Change, Report, Verdict};
+use crate::ir::Severity;
 
 const MAX_ROWS: usize = 10;
 
@@ -12,8 +13,11 @@ pub(super) fn report(report: &Report) -> String {
     let overview = Overview::of(report);
     let targets: Vec<_> = overview.targets().map(markdown).collect();
     let mut out = format!("## cyclecast on {}\n", targets.join(", "));
-    let remarks = overview.remarks.iter().map(|it| overview.describe(it));
-    list(&mut out, remarks);
+    let (notes, grave): (Vec<_>, Vec<_>) = overview
+        .remarks
+        .iter()
+        .partition(|it| it.diagnostic.severity == Severity::Note);
+    list(&mut out, grave.into_iter().map(|it| overview.describe(it)));
 
     let columns = format!("Share | {}", targets.join(" | "));
     let figures = "--: | ".repeat(targets.len() + 1);
@@ -58,6 +62,7 @@ pub(super) fn report(report: &Report) -> String {
         Some(format!("{}: {summary}", result.target))
     });
     list(&mut out, schedules.collect::<Vec<_>>().into_iter());
+    list(&mut out, notes.into_iter().map(|it| overview.describe(it)));
     out
 }
 

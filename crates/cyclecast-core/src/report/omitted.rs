@@ -21,9 +21,9 @@ pub(crate) fn remarks(job: &Job) -> Vec<Diagnostic> {
             .zip(survey.summaries.all());
         let mut unpriced = cycles.filter(|it| it.0.total() == 0.0);
         if let Some((_, first)) = unpriced.next() {
-            let (name, others) = (crate::input::demangle(&first.name), unpriced.count());
+            let (name, count) = (crate::input::demangle(&first.name), 1 + unpriced.count());
             let message = format!(
-                "`{name}` and {others} other functions have instructions that {} lacks, so they have no numbers",
+                "{} lacks instructions of {count} of the functions, such as `{name}`, so those have no numbers",
                 job.target.name
             );
             remarks.push(Diagnostic::error(0, message));

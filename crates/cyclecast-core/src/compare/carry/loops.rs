@@ -154,6 +154,9 @@ impl Carrier<'_> {
                 .filter(|_| frequencies.trip_basis(cfg, id) > Basis::Guessed)
         };
         for id in ids(&cfg.functions[function].loops) {
+            let Some(trips) = known(after, cfg, id) else {
+                continue;
+            };
             let header = cfg.loops()[id].header;
             let matched = || {
                 cfg.own_blocks(id)
@@ -180,8 +183,7 @@ impl Carrier<'_> {
             else {
                 continue;
             };
-            let Some((old_trips, trips)) = known(before, old_cfg, old).zip(known(after, cfg, id))
-            else {
+            let Some(old_trips) = known(before, old_cfg, old) else {
                 continue;
             };
             let steps = match (anchors.contains_key(&id), wanted.get(&header)) {

@@ -130,6 +130,7 @@ impl<'a> Carrier<'a> {
                     .set_taken(cfg, block, taken, Reason::Counted);
             }
             // Loops keep their trips by their odds, so only what lies behind branches of unknown odds is held.
+            let others = HashSet::from_iter(others);
             wanted.retain(|&block, _| cfg.predecessors(block).iter().any(|it| others.contains(it)));
             self.fit(
                 function.id,
