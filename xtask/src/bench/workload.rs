@@ -127,6 +127,11 @@ fn as_assembly(program: &Program) -> String {
         }
     }
     let (mut text, mut line) = (String::new(), 0);
+    // Of the code that was not read.
+    for symbol in (program.symbols.iter()).filter(|it| it.definition == Definition::Elsewhere) {
+        let name = Some(program.text(symbol.name)).filter(|it| it.starts_with(".L"));
+        labels[program.instructions.len() - 1].extend(name.filter(|it| names.insert(it)));
+    }
     for (instruction, labels) in program.instructions.iter().zip(labels) {
         labels.into_iter().for_each(|it| text.extend([it, ":\n"]));
         if std::mem::replace(&mut line, instruction.line) != line {

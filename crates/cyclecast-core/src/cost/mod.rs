@@ -42,9 +42,12 @@ pub struct Subject<'a> {
     pub stop: &'a Stop,
 }
 
-#[derive(Clone, Copy, PartialEq, Eq)]
+/// From the finest to the quickest.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Precision {
     Simulated,
+    /// See [`crate::pipeline::steady::estimate`].
+    Estimated,
     /// See [`crate::pipeline::steady::rough`].
     Rough,
 }

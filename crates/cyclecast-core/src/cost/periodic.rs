@@ -95,8 +95,15 @@ fn function(subject: Subject, plan: &Plan, function: FunctionId) -> Result<Vec<S
         let slot = scope.map_or(function.index(), |id| cfg.functions.len() + id.index());
         let is_region =
             is_region && cfg.calls_in(blocks[0]).is_empty() && size <= pipeline::LONGEST_SEGMENT;
+        let precision = match is_region {
+            true => subject.precision,
+            false => subject.precision.max(plan.limits[function].precision),
+        };
         samples.extend(priced(
-            subject,
+            Subject {
+                precision,
+                ..subject
+            },
             &walk,
             is_region.then_some(slot),
             (runs / passes).max(LEAST_WEIGHT),
@@ -151,6 +158,7 @@ fn priced<'a>(
         let bounds = bounds::of(&graph);
         let simulate = || match subject.precision {
             Precision::Simulated => steady::cycles(&graph, &bounds),
+            Precision::Estimated => steady::estimate(&graph, &bounds),
             Precision::Rough => steady::rough(&graph, &bounds),
         };
         let cycles = slot.map_or_else(simulate, |it| {

@@ -1,7 +1,7 @@
 //! Decides where traces end. Short loops of known trips and small callees run within the trace of what surrounds
 //! them, so that they overlap with it. Any other loop, and each function, has a trace of its own.
 
-use super::Subject;
+use super::{Precision, Subject};
 use crate::cfg::{BlockId, Callee, FunctionId, LoopId, PerFunction, PerLoop};
 use crate::frequency::Basis;
 use crate::ir::{ids, index_vec};
@@ -15,13 +15,15 @@ pub(super) struct Plan {
     only_pointed_to: Option<FunctionId>,
 }
 
-/// In instructions.
+/// Lengths are in instructions.
 #[derive(Clone, Copy)]
 pub(super) struct Limits {
     pub unrolled: f64,
     inlined: f64,
     /// A trace with choices in it goes on until it is this long, so that they come in their proportions.
     pub trace: usize,
+    /// Of a trace that is not also a region.
+    pub precision: Precision,
 }
 
 /// Several reorder buffers' worth: beyond that, overlap with the surroundings is a small part.
@@ -29,13 +31,17 @@ const THOROUGH: Limits = Limits {
     unrolled: 4096.0,
     inlined: 1024.0,
     trace: 1536,
+    precision: Precision::Simulated,
 };
 /// Guessed odds are wrong by more than a longer trace could put right.
 const QUICK: Limits = Limits {
     unrolled: 512.0,
     inlined: 32.0,
     trace: 0,
+    precision: Precision::Estimated,
 };
+/// Each has a trace, so with more a function is priced quickly whatever is known of it.
+const MOST_THOROUGH_LOOPS: usize = 1000;
 
 impl Plan {
     pub(super) fn of(subject: Subject) -> Self {
@@ -77,7 +83,12 @@ impl Plan {
                     || reasons.any(|it| it.basis() > Basis::Derived)
             }
         };
-        let limits = if is_informed { THOROUGH } else { QUICK };
+        let has_few_loops = ids(&cfg.functions[function].loops).len() <= MOST_THOROUGH_LOOPS;
+        let limits = if is_informed && has_few_loops {
+            THOROUGH
+        } else {
+            QUICK
+        };
         let size = |&block: &BlockId| {
             let callees = cfg
                 .calls_in(block)

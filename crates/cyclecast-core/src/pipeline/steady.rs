@@ -45,7 +45,7 @@ pub fn cycles(graph: &Graph, bounds: &Bounds) -> f64 {
     )
 }
 
-/// The same from the first run alone, which is close enough for a search to steer by.
+/// The same from the first run alone, which is close enough for a search to steer by, or for a path that is a guess.
 pub fn estimate(graph: &Graph, bounds: &Bounds) -> f64 {
     cycles_within(graph, bounds, 0)
 }
