@@ -156,7 +156,7 @@ fn hash_instruction(
     let is_placed = is_relative || pages.intersects(each.reads);
     *pages = *pages - each.writes;
     if is_relative && each.memory.is_none() && each.length == 4 {
-        *pages = *pages | each.writes;
+        *pages |= each.writes;
     }
     if each.control == Control::Next {
         each.form.hash(hasher);

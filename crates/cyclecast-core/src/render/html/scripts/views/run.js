@@ -7,7 +7,7 @@ import { functionName, number, percent, shortName } from "../words.js";
 
 const MAX_LOOPS = 5;
 
-/** @param {Scene} scene */
+/** @param {Scene} scene @returns {Child} */
 export function runCard(scene) {
   const { data, result, function: cost } = scene;
   if (!isOfRun(result)) return false;
